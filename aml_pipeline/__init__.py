@@ -1,0 +1,11 @@
+"""Transactions and a few labels in; validated data and compared models out."""
+
+import os
+
+# Bank data must not be reported on. The libraries read these at import, in every process.
+os.environ.update(
+    DAGSTER_DISABLE_TELEMETRY="1",
+    DO_NOT_TRACK="true",
+    GX_ANALYTICS_ENABLED="false",
+    MLFLOW_DISABLE_TELEMETRY="true",
+)

@@ -1,0 +1,63 @@
+"""Sparse rows of indices: who may see whom."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Csr:
+    """Row i lists the neighbours whose messages case i receives."""
+
+    indptr: np.ndarray  # int64 [rows + 1]
+    indices: np.ndarray  # int32 [entries]
+
+    @classmethod
+    def from_counts(cls, counts: np.ndarray, indices: np.ndarray) -> "Csr":
+        indptr = np.zeros(len(counts) + 1, np.int64)
+        np.cumsum(counts, out=indptr[1:])
+        return cls(indptr, indices.astype(np.int32, copy=False))
+
+    @classmethod
+    def from_pairs(cls, rows: np.ndarray, neighbours: np.ndarray, size: int) -> "Csr":
+        """Rows in ascending order of neighbour, with repeated pairs merged."""
+        keys = np.sort(rows.astype(np.int64) * size + neighbours)
+        keys = keys[np.diff(keys, prepend=-1) != 0]
+        return cls.from_counts(np.bincount(keys // size, minlength=size), keys % size)
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
+    def owners(self) -> np.ndarray:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.degrees)
+
+    def take(self, rows: np.ndarray) -> "Csr":
+        """The given rows, in that order. Neighbours keep their numbers."""
+        starts = self.indptr[rows]
+        counts = self.indptr[rows + 1] - starts
+        shifts = np.repeat(starts - (np.cumsum(counts) - counts), counts)
+        return Csr.from_counts(counts, self.indices[shifts + np.arange(len(shifts))])
+
+    def span(self, start: int, stop: int) -> "Csr":
+        """Rows `start` to `stop` (exclusive), without copying the entries."""
+        indptr = self.indptr[start : stop + 1]
+        return Csr(indptr - indptr[0], self.indices[indptr[0] : indptr[-1]])
+
+    def keep(self, mask: np.ndarray) -> "Csr":
+        """Only the entries where `mask` is true."""
+        kept_before = np.concatenate([[0], np.cumsum(mask)])
+        return Csr(kept_before[self.indptr], self.indices[mask])
+
+    def sample(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> "Csr":
+        """`count` neighbours of each given row, drawn with replacement; none of an empty row."""
+        degrees = self.degrees[rows]
+        linked = degrees > 0
+        picks = rng.integers(degrees[linked, None], size=(linked.sum(), count))
+        entries = self.indptr[rows[linked], None] + picks
+        return Csr.from_counts(linked * count, self.indices[entries.ravel()])

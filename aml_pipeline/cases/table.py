@@ -1,0 +1,29 @@
+"""Cases: the things to score."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from aml_pipeline.batches.csr import Csr
+
+CASE_LABEL_SCHEMA = pl.Schema(
+    {
+        "row": pl.Int64(),  # in the case table; ascending, and absent where the label is unknown
+        "label": pl.Int8(),
+        "known_at": pl.Int64(),  # null where the source does not say
+        "typology": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A table in time order, and edges that never lead to a later time.
+
+    Every table has `case_id` and `time`. Nodes add `part`. Payments add `sender_code` and
+    `receiver_code`, and are the ledger's rows in its order. Accounts add `account`,
+    `account_code` and `start`: a case covers the payments from `start` to `time`, both inclusive.
+    """
+
+    table: pl.DataFrame
+    edges: Csr

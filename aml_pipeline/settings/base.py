@@ -1,0 +1,30 @@
+"""The building blocks of every settings section."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+
+from aml_pipeline.settings.clock import microseconds
+
+
+class Section(BaseModel):
+    """A group of settings. An unknown name is an error."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
+
+
+def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path.cwd()
+    return folder / path.expanduser()
+
+
+def _checked_duration(text: str) -> str:
+    microseconds(text)
+    return text
+
+
+DataPath = Annotated[Path, AfterValidator(_beside_settings_file)]
+Duration = Annotated[str, AfterValidator(_checked_duration)]

@@ -1,0 +1,87 @@
+"""The canonical tables that every source becomes.
+
+Ids are text and times are Int64 microseconds (see `settings.clock`). `file` and `line` say where
+a row came from, for messages alone.
+
+Graph
+    nodes      id, time (0 throughout without times), part (or null), file, line
+    features   Float32 under the user's names, row for row with `nodes`, local columns first
+    edges      source, target, file, line
+
+Ledger
+    payments   id, time, sender, receiver, amount (Float64), currency, amount_received,
+               currency_received (the last three null where undeclared), `attribute:<name>`
+               (Float64 or String), tie, file, line. `tie` is a UInt64 hash of the declared
+               non-label fields, which orders payments that share a time.
+
+Both
+    labels     LABEL_SCHEMA. An unknown label has no row.
+    rejected   REJECTED_SCHEMA: what could not be read. Validation decides what follows.
+"""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from aml_pipeline.settings.clock import Clock
+
+ATTRIBUTE = "attribute:"
+
+LABEL_SCHEMA = pl.Schema(
+    {
+        "id": pl.String(),
+        "label": pl.Int8(),  # 1 illicit, 0 licit
+        "known_at": pl.Int64(),
+        "active_from": pl.Int64(),
+        "active_to": pl.Int64(),  # inclusive
+        "typology": pl.String(),
+        "file": pl.String(),
+        "line": pl.Int64(),
+    }
+)
+REJECTED_SCHEMA = pl.Schema(
+    {
+        "kind": pl.String(),  # shape, id, time, amount, attribute, feature, label or part
+        "file": pl.String(),
+        "line": pl.Int64(),
+        "column": pl.String(),
+        "value": pl.String(),
+        "reason": pl.String(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What later steps need to know about a source, beside its rows."""
+
+    clock: Clock
+    labelled: Literal["node", "payment", "account"]  # what `labels.id` names
+    missing_label: Literal["unknown", "licit"] = "unknown"
+    local_features: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # shown to the user, such as corrections
+
+
+@dataclass(frozen=True)
+class Tables:
+    """One dataset, read but not yet validated."""
+
+    frames: dict[str, pl.DataFrame]
+    facts: Facts
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        return self.frames[name]
+
+    def save(self, folder: Path) -> None:
+        for name, frame in self.frames.items():
+            frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
+        (folder / "facts.json").write_text(json.dumps(asdict(self.facts)))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tables":
+        frames = {path.stem: pl.read_parquet(path, glob=False) for path in folder.glob("*.parquet")}
+        facts = json.loads((folder / "facts.json").read_text())
+        return cls(frames, Facts(**facts | {"clock": Clock(**facts["clock"])}))
