@@ -1,0 +1,21 @@
+"""Which cases concern only accounts that nobody has reported before."""
+
+import numpy as np
+
+from aml_pipeline.cases.ledger import EXTERNAL
+from aml_pipeline.cases.table import Cases
+
+_PARTY_COLUMNS = ("sender_code", "receiver_code", "account_code")
+
+
+def never_reported(cases: Cases, illicit_rows: np.ndarray) -> np.ndarray | None:
+    """A mask of the cases that share no internal account with any of `illicit_rows`.
+
+    None for a graph, whose nodes have no accounts.
+    """
+    columns = [name for name in _PARTY_COLUMNS if name in cases.table.columns]
+    if not columns:
+        return None
+    parties = cases.table.select(columns).to_numpy()
+    reported = np.setdiff1d(parties[illicit_rows], [EXTERNAL])
+    return np.all(~np.isin(parties, reported), axis=1)
