@@ -1,14 +1,76 @@
 """Where a dataset's files are and what their columns mean."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+from zoneinfo import available_timezones
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Section
 from aml_pipeline.settings.clock import TimeUnit
 
 
-class Source(Section):
+def column_key(name: str) -> str:
+    """What two spellings of a column's name share: `From Bank` is `from_bank`."""
+    return "_".join(name.casefold().replace("_", " ").split())
+
+
+def _checked_zone(name: str) -> str:
+    if name != "UTC" and name not in available_timezones():
+        raise ValueError(f"{name!r} is not a time zone; write it as Europe/Berlin or UTC")
+    return name
+
+
+def _checked_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding; try utf-8, cp1252 or utf-16") from None
+    return name
+
+
+def _refuse_shared_columns(inputs: list[str], reserved: dict[str, Iterable[str | None]]) -> None:
+    """Keep labels, ids and times out of what a model learns from."""
+    roles = {column_key(name): role for role, names in reserved.items() for name in names if name}
+    for name in inputs:
+        if role := roles.get(column_key(name)):
+            raise ValueError(f"{name!r} is already the {role}, so it cannot be learnt from")
+        roles[column_key(name)] = "name of an earlier entry in the list"
+
+
+ColumnNames = Annotated[
+    list[str],
+    BeforeValidator(lambda names: names if isinstance(names, list | tuple) else [names]),
+    Field(min_length=1),
+]
+
+
+class Spelling(Section):
+    """How files write their values, for when they do not show it themselves."""
+
+    encoding: Annotated[str, AfterValidator(_checked_encoding)] = Field(
+        "utf-8", description="The encoding of CSV files, such as cp1252 or utf-16."
+    )
+    delimiter: Annotated[str, Field(pattern=r"^[\t -~]$")] | None = Field(
+        None, description="The character between CSV fields; detected by default."
+    )
+    decimal_mark: Literal[".", ","] | None = Field(
+        None, description="The mark before decimals; needed where numbers such as 1,234 hide it."
+    )
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        None, description="How to read a date such as 03/04/2022."
+    )
+    date_format: str | None = Field(
+        None, description="A strftime pattern, such as %Y%m%d, for times that are not recognised."
+    )
+    time_zone: Annotated[str, AfterValidator(_checked_zone)] = Field(
+        "UTC", description="The zone of times of day that name none, such as Europe/Berlin."
+    )
+    illicit_values: list[str] = Field([], description="Label values that mean illicit.")
+    licit_values: list[str] = Field([], description="Label values that mean licit.")
+
+
+class Source(Spelling):
     """What every format has."""
 
     format: str = Field(description="The layout of the files.")
@@ -34,6 +96,14 @@ class NodeFile(Section):
     time: str | None = Field(None, description="The column of times.")
     part: str | None = Field(None, description="The column that says train, validation or test.")
 
+    @model_validator(mode="after")
+    def _features_are_only_features(self) -> Self:
+        roles = {"id": self.id, "label": self.label, "time": self.time, "part": self.part}
+        _refuse_shared_columns(self.features, {role: [name] for role, name in roles.items()})
+        if strangers := [name for name in self.local_features or [] if name not in self.features]:
+            raise ValueError(f"local_features names {strangers[0]!r}; add it to features too")
+        return self
+
 
 class EdgeFile(Section):
     """A graph's edges, in the direction of the money."""
@@ -46,19 +116,24 @@ class EdgeFile(Section):
 class GraphSource(Source):
     """Any graph with features on its nodes."""
 
-    nodes: NodeFile
-    edges: EdgeFile
+    nodes: NodeFile = Field(description="The file of nodes and its columns.")
+    edges: EdgeFile = Field(description="The file of edges and its columns.")
 
 
-class LabelFile(Section):
-    """Labels kept apart from the payments."""
+class LabelFile(Spelling):
+    """Labels kept apart from the payments. Spelling that is not set here is the dataset's."""
 
     path: DataPath = Field(description="A file, a folder or a glob.")
-    id: str | list[str] = Field(description="The column or columns of the payment or account.")
+    id: ColumnNames = Field(description="The column or columns of the payment or account.")
+    of: Literal["payment", "account"] | None = Field(
+        None, description="What `id` names; by default `unit`, unless the ids only fit the other."
+    )
     label: str | None = Field(
         None, description="The column of labels; without one, every row is illicit."
     )
-    missing: Literal["unknown", "licit"] = Field(description="What a case without a label is.")
+    missing: Literal["unknown", "licit"] | None = Field(
+        None, description="What a case without a label is; `missing_label` by default."
+    )
     known_at: str | None = Field(None, description="The column of when the label became known.")
     active_from: str | None = Field(None, description="The column of when the activity began.")
     active_to: str | None = Field(None, description="The column of when the activity ended.")
@@ -76,10 +151,91 @@ class PaymentsSource(Source):
     external_accounts: list[str] = Field(
         [], description="Accounts that stand for the outside world, and link nobody."
     )
-    labels: LabelFile | None = None
+    labels: LabelFile | None = Field(None, description="A separate file of labels.")
+    missing_label: Literal["unknown", "licit"] = Field(
+        "unknown", description="What a case without a label is, as for a blank in the label column."
+    )
     max_bad_rows: Annotated[float, Field(ge=0)] = Field(
         0, description="Unreadable rows to quarantine and go on: a count, or a share under 1."
     )
     trusted_attributes: list[str] = Field(
         [], description="Attributes to keep although they seem to give the label away."
     )
+
+
+class LedgerColumns(Section):
+    """What a ledger calls its columns."""
+
+    time: ColumnNames = Field(
+        max_length=2, description="The column of times, or those of the date and the time of day."
+    )
+    sender: ColumnNames = Field(description="The column or columns of the paying account.")
+    receiver: ColumnNames = Field(description="The column or columns of the paid account.")
+    amount: str = Field(description="The column of the amount paid.")
+    id: str | None = Field(None, description="The column of payment ids; by default they are made.")
+    currency: str | None = Field(None, description="The column of the currency paid.")
+    amount_received: str | None = Field(None, description="The column of the amount received.")
+    currency_received: str | None = Field(None, description="The column of the currency received.")
+    label: str | None = Field(None, description="The column of labels.")
+    typology: str | None = Field(None, description="The column of the kind of laundering.")
+    known_at: str | None = Field(None, description="The column of when the label became known.")
+
+    @model_validator(mode="after")
+    def _roles_are_apart(self) -> Self:
+        if len(self.sender) != len(self.receiver):
+            raise ValueError("sender and receiver need the same number of columns")
+        if (self.typology or self.known_at) and not self.label:
+            raise ValueError("typology and known_at describe a label; name the label column too")
+        _refuse_shared_columns([self.amount], self.reserved())
+        for name in filter(None, [self.currency, self.amount_received, self.currency_received]):
+            _refuse_shared_columns([name], self.reserved())
+        return self
+
+    def reserved(self) -> dict[str, Iterable[str | None]]:
+        """The columns that no model may learn from, by role."""
+        return {
+            "payment id": [self.id],
+            "account id": [*self.sender, *self.receiver],
+            "time": self.time,
+            "label": [self.label],
+            "typology": [self.typology],
+            "label's known_at": [self.known_at],
+        }
+
+
+class LedgerSource(PaymentsSource):
+    """Any table of payments."""
+
+    columns: LedgerColumns = Field(description="What the files call each field.")
+    attributes: list[str] = Field([], description="Further columns that may be features.")
+    text_attributes: list[str] = Field(
+        [], description="Those of `attributes` that are categories although written as numbers."
+    )
+
+    @model_validator(mode="after")
+    def _attributes_are_only_attributes(self) -> Self:
+        _refuse_shared_columns(self.attributes, self.columns.reserved())
+        if strangers := [name for name in self.text_attributes if name not in self.attributes]:
+            raise ValueError(f"text_attributes names {strangers[0]!r}; add it to attributes too")
+        return self
+
+
+class AmlworldSource(PaymentsSource):
+    """IBM's AMLworld ledgers, such as HI-Small_Trans.csv."""
+
+    patterns: DataPath | None = Field(
+        None, description="The patterns file, which gives laundering payments their typology."
+    )
+
+
+class SamldSource(PaymentsSource):
+    """The SAML-D ledger as downloaded."""
+
+
+SOURCE_TYPES: dict[str, type[Source]] = {
+    "elliptic": EllipticSource,
+    "graph": GraphSource,
+    "ledger": LedgerSource,
+    "amlworld": AmlworldSource,
+    "saml_d": SamldSource,
+}
