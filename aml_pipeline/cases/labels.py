@@ -1,11 +1,13 @@
 """From a source's verdicts to one label for each case that has one."""
 
+import numpy as np
 import polars as pl
 
-from aml_pipeline.cases.ledger import Ledger
+from aml_pipeline.cases.accounts import party_rows
+from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.table import CASE_LABEL_SCHEMA, Cases
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.tables import Tables
+from aml_pipeline.sources.tables import Facts, Tables
 
 _VERDICT = ("label", "known_at", "typology")
 
@@ -24,16 +26,17 @@ def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataF
         if facts.labelled == "account":
             raise UserError(
                 "The labels name accounts, but the cases are payments, and an account's label "
-                "says nothing about any one of its payments. Set `unit: account`, or label payments."
+                "says nothing about any one payment. Set `unit: account`, or label payments."
             )
         found = _by_id(labels, table.select("row", id="case_id"))
     elif facts.labelled == "account":
         found = _by_account(labels, table)
     else:
         assert ledger is not None, "account cases come from a ledger"
-        found = _by_payments(labels, table, ledger, facts.missing_label == "licit")
-    if facts.missing_label == "licit":
-        found = _rest_licit(found, table)
+        payments = ledger.payments.select("id").with_row_index("row")
+        verdicts = _with_missing(_by_id(labels, payments), payments, facts)
+        found = _by_payments(verdicts, party_rows(ledger, table))
+    found = _with_missing(found, table, facts)
     return found.select(CASE_LABEL_SCHEMA.names()).cast(CASE_LABEL_SCHEMA).sort("row")
 
 
@@ -51,43 +54,24 @@ def _by_account(labels: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     return _latest_verdicts(overlapping.select("row", *_VERDICT))
 
 
-def _by_payments(
-    labels: pl.DataFrame, table: pl.DataFrame, ledger: Ledger, rest_licit: bool
-) -> pl.DataFrame:
-    """Illicit from the first illicit verdict on a payment; licit from the last, if all are."""
-    payments = ledger.payments.with_row_index("row")
-    verdicts = _by_id(labels, payments.select("row", "id"))
-    if rest_licit:
-        verdicts = _rest_licit(verdicts, payments)
-    parties = _parties(payments, table).join(
-        verdicts, left_on="payment", right_on="row", how="left"
-    )
+def _by_payments(verdicts: pl.DataFrame, parties: np.ndarray) -> pl.DataFrame:
+    """A period is illicit if any of its payments is, and licit only if all are known to be."""
+    payments = verdicts["row"].to_numpy()
+    sides = [verdicts.with_columns(payment="row", row=side[payments]) for side in parties.T]
+    judged = pl.concat(sides).filter(pl.col("row") != EXTERNAL)
+    known_at = pl.col("known_at")
     illicit = (
-        parties.filter(label=1)
-        .sort("known_at", "payment", nulls_last=True)
-        .unique("row", keep="first")
-        .select("row", *_VERDICT)
+        judged.filter(label=1)
+        .sort("payment")
+        .group_by("row", "label")
+        .agg(known_at.min(), pl.col("typology").drop_nulls().first())
     )
-    licit = (
-        parties.group_by("row")
-        .agg(pl.col("label").fill_null(1).max(), pl.col("known_at").max())
-        .filter(label=0)
-    )
+    # An undated verdict matures by `label_delay`, so a dated one beside it must not hurry it.
+    last_known = pl.when(known_at.null_count() == 0).then(known_at.max())
+    licit = judged.filter(label=0).group_by("row", "label").agg(last_known, pl.len())
+    payment_counts = np.bincount(parties[parties != EXTERNAL])
+    licit = licit.filter(licit["len"] == payment_counts[licit["row"].to_numpy()]).drop("len")
     return pl.concat([illicit, licit], how="diagonal")
-
-
-def _parties(payments: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    """Each `payment` beside the `row` of its sender's case and of its receiver's."""
-    periods = table.select("row", "account_code", "start")
-    starts = periods["start"].unique().sort()
-    start = starts.gather(starts.search_sorted(payments["time"], side="right") - 1)
-    sides = [
-        payments.select(payment="row", account_code=side, start=start)
-        .join(periods, on=["account_code", "start"])
-        .select("row", "payment")
-        for side in ("sender_code", "receiver_code")
-    ]
-    return pl.concat(sides)
 
 
 def _latest_verdicts(verdicts: pl.DataFrame) -> pl.DataFrame:
@@ -97,9 +81,8 @@ def _latest_verdicts(verdicts: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([verdicts.filter(~disputed), settled.unique("row", keep="last")])
 
 
-def _rest_licit(found: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    return (
-        table.select("row")
-        .join(found, on="row", how="left")
-        .with_columns(pl.col("label").fill_null(0))
-    )
+def _with_missing(found: pl.DataFrame, table: pl.DataFrame, facts: Facts) -> pl.DataFrame:
+    if facts.missing_label == "unknown":
+        return found
+    every_row = table.select("row").join(found.cast({"row": table["row"].dtype}), "row", "left")
+    return every_row.with_columns(pl.col("label").fill_null(0))

@@ -1,0 +1,46 @@
+"""A payment's sequence: the latest payments of both its accounts."""
+
+import numpy as np
+from numba import njit
+
+from aml_pipeline.batches.slices import PADDING, Sequences
+from aml_pipeline.cases.ledger import EXTERNAL, Ledger
+from aml_pipeline.cases.payments import find_recent_payments
+from aml_pipeline.features.sequences.layout import Role, time_gaps
+
+
+def payment_sequences(ledger: Ledger, length: int, look_back: int) -> Sequences:
+    """Oldest first and the payment itself last, with places shared between its two accounts.
+
+    `look_back` is in microseconds and inclusive. The tokens are the cases.
+    """
+    indices = np.empty((len(ledger), length), np.int32)
+    find_recent_payments(ledger, look_back, depth=length - 1, out=indices[:, :-1])
+    indices[:, -1] = np.arange(len(ledger))
+    roles = _roles(indices, np.stack([ledger.sender, ledger.receiver], axis=1))
+    return Sequences(indices, roles, time_gaps(indices, ledger.time, ledger.time))
+
+
+@njit(cache=True)
+def _roles(indices: np.ndarray, parties: np.ndarray) -> np.ndarray:
+    roles = np.full(indices.shape, Role.NONE.value, np.int8)
+    for row in range(len(indices)):
+        for place in range(indices.shape[1] - 1):
+            token = indices[row, place]
+            if token != PADDING:
+                roles[row, place] = _role(
+                    parties[row, 0], parties[row, 1], parties[token, 0], parties[token, 1]
+                )
+        roles[row, -1] = Role.OWN.value
+    return roles
+
+
+@njit(cache=True)
+def _role(sender: int, receiver: int, token_sender: int, token_receiver: int) -> int:
+    if sender != EXTERNAL and token_sender == sender:
+        same_pair = receiver != EXTERNAL and token_receiver == receiver
+        return Role.SAME_PAIR.value if same_pair else Role.OUT_OF_SENDER.value
+    if sender != EXTERNAL and token_receiver == sender:
+        reverse_pair = receiver != EXTERNAL and token_sender == receiver
+        return Role.REVERSE_PAIR.value if reverse_pair else Role.INTO_SENDER.value
+    return Role.INTO_RECEIVER.value if token_receiver == receiver else Role.OUT_OF_RECEIVER.value
