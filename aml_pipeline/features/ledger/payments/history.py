@@ -1,0 +1,109 @@
+"""What each target payment's accounts did in the windows around it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aml_pipeline.cases.ledger import EXTERNAL
+from aml_pipeline.features.ledger.columns import Column, ratio
+from aml_pipeline.features.ledger.flows import LOG_STEPS, Flows, spread_factor
+from aml_pipeline.features.ledger.timeline import Spans, Timeline, running_sum
+from aml_pipeline.features.ledger.windows import Window
+from aml_pipeline.features.table import Feature
+from aml_pipeline.settings.clock import HOUR
+
+
+@dataclass(frozen=True)
+class Stream:
+    """A timeline as a group of target payments sees it, such as what their senders received."""
+
+    flows: Flows
+    timeline: Timeline
+    askers: Timeline
+
+    def position(self, offset: int) -> np.ndarray:
+        """Where each asker's entries later than its time plus `offset` begin."""
+        return self.timeline.positions(
+            self.askers, self.flows.first_after(offset)[self.askers.rows]
+        )
+
+    @cached_property
+    def stop(self) -> np.ndarray:
+        return self.position(self.flows.plan.hindsight)
+
+    @cached_property
+    def spans(self) -> dict[Window, Spans]:
+        windows = self.flows.plan.windows
+        return {window: Spans(self.position(-window.length), self.stop) for window in windows}
+
+    def running(self, values: np.ndarray) -> np.ndarray:
+        """The running sum of a whole number or flag that each payment has."""
+        return running_sum(values.take(self.timeline.rows))
+
+    def hours_since_latest(self, earlier: Spans) -> np.ndarray:
+        """From the last payment in each span to the asker; NaN for an empty span."""
+        hours = np.full(len(self.askers), np.nan)
+        found = earlier.counts > 0
+        latest = self.timeline.rows[earlier.stop[found] - 1]
+        time = self.flows.ledger.time
+        hours[found] = (time[self.askers.rows[found]] - time[latest]) / HOUR
+        return hours
+
+
+class Sizes:
+    """The amounts of a stream that holds its askers, on a log scale to tame outliers."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream = stream
+        sizes = stream.flows.log_size[stream.timeline.rows].astype(np.int64)
+        self._counts = stream.running(~np.isnan(stream.flows.worth))
+        self._totals, self._squares = running_sum(sizes), running_sum(sizes**2)
+
+    def spread(self, window: Window) -> np.ndarray:
+        spans = self._stream.spans[window]
+        return spread_factor(*map(spans.total, (self._counts, self._totals, self._squares)))
+
+    def against_the_rest(self, window: Window) -> np.ndarray:
+        """Each asker's amount over the geometric mean of the other amounts."""
+        flows, rows, spans = (
+            self._stream.flows,
+            self._stream.askers.rows,
+            self._stream.spans[window],
+        )
+        own = np.where(np.isnan(flows.worth), np.nan, flows.log_size).take(rows)
+        rest = ratio(spans.total(self._totals) - own, spans.total(self._counts) - 1)
+        return np.exp((own - rest) / LOG_STEPS)
+
+
+@dataclass(frozen=True)
+class Party:
+    """The senders or the receivers of the target payments, where they are not external."""
+
+    role: str
+    sent: Stream
+    received: Stream
+    cases: np.ndarray  # the case of each asker
+
+    @property
+    def own(self) -> Stream:
+        """The stream that holds the target payment itself."""
+        return self.sent if self.role == "sender" else self.received
+
+    def column(self, feature: Feature, values: np.ndarray) -> Column:
+        return Column(feature, values, self.cases)
+
+
+def parties(flows: Flows) -> Iterator[Party]:
+    """The senders, then the receivers."""
+    sent, received = (_by_account(codes) for codes in (flows.ledger.sender, flows.ledger.receiver))
+    for role, own in (("sender", sent), ("receiver", received)):
+        askers = own.within(flows.targets)
+        streams = Stream(flows, sent, askers), Stream(flows, received, askers)
+        yield Party(role, *streams, askers.rows - flows.targets.start)
+
+
+def _by_account(codes: np.ndarray) -> Timeline:
+    rows = np.flatnonzero(codes != EXTERNAL)
+    return Timeline.of(codes[rows], rows)
