@@ -1,0 +1,101 @@
+"""Rules about the labels table."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.tables import Tables
+from aml_pipeline.validation.findings import Finding, faulty, quoted
+from aml_pipeline.validation.rows import unreadable
+
+
+def unknown_values(labels: pl.DataFrame, rejected: pl.DataFrame) -> Finding:
+    strange = labels.filter(~pl.col("label").is_in([0, 1]).fill_null(False))
+    return Finding.of_rows(
+        unreadable(rejected, "label"),
+        faulty(strange, pl.format("the label is {}", quoted("label"))),
+        counted="Unreadable labels",
+        fix="Correct these labels, or leave them empty where they are unknown.",
+    )
+
+
+def contradictions(labels: pl.DataFrame) -> Finding:
+    """Another `known_at` is a newer verdict, and other activity dates are another matter."""
+    same_matter = ["id", "known_at", "active_from", "active_to"]
+    accused = labels.filter(pl.col("label") == 1).unique(same_matter, keep="first")
+    cleared = labels.filter(pl.col("label") == 0)
+    clashes = cleared.join(accused, on=same_matter, nulls_equal=True)
+    reason = pl.format(
+        "{} is licit here, but illicit on line {} of {}", quoted("id"), "line_right", "file_right"
+    )
+    return Finding.of_rows(
+        faulty(clashes, reason),
+        counted="Contradicted labels",
+        fix="Remove the wrong label. If a ledger's verdict changed, date both with known_at.",
+    )
+
+
+def disordered_dates(tables: Tables) -> Finding:
+    labels = tables["labels"]
+    backwards = labels.filter(pl.col("active_from") > pl.col("active_to"))
+    faults = [
+        faulty(backwards, pl.format("the activity of {} ends before it begins", quoted("id")))
+    ]
+    if tables.facts.labelled == "payment":
+        dated = labels.drop_nulls("known_at").join(tables["payments"].select("id", "time"), on="id")
+        # A verdict dated by the day alone reads as midnight, before that day's payments.
+        early = dated.filter(pl.col("known_at") + DAY <= pl.col("time"))
+        faults.append(faulty(early, pl.format("{} was judged before it was paid", quoted("id"))))
+    return Finding.of_rows(
+        *faults,
+        counted="Labels with dates out of order",
+        fix="Correct the dates, or check the columns given as known_at, active_from and active_to.",
+    )
+
+
+def ledger_mismatches(tables: Tables) -> Finding:
+    """Labels beyond the ledger are ordinary: dormant accounts, or payments of another month.
+
+    They are a fault when no label matches, or when another spelling of the id would.
+    """
+    labels, unit = tables["labels"], tables.facts.labelled
+    known = _ledger_ids(tables)
+    strays = labels.join(known, on="id", how="anti")
+    finding = _respelt(
+        strays, known.join(labels, on="id", how="anti") if len(strays) else known[:0]
+    )
+    if finding.count or strays.is_empty() or known.is_empty():
+        return finding
+    if len(strays) < len(labels):
+        remark = f"Labels that name no {unit} in the ledger, and go unused: {len(strays):,}."
+        return replace(finding, remark=remark)
+    return Finding.of_rows(
+        faulty(strays, pl.format(f"no {unit} has the id {{}}", quoted("id"))),
+        counted="Labels that match nothing",
+        fix=f"Not one label matches. Check that labels.id names the column of {unit} ids, which "
+        f"in the ledger look like {known.select(quoted('id').min()).item()}, and that unit is "
+        "what the labels are about.",
+    )
+
+
+def _ledger_ids(tables: Tables) -> pl.DataFrame:
+    payments = tables["payments"]
+    if tables.facts.labelled == "payment":
+        return payments.select("id")
+    accounts = pl.concat([payments["sender"].unique(), payments["receiver"].unique()])
+    return accounts.unique().to_frame("id")
+
+
+def _respelt(strays: pl.DataFrame, unlabelled: pl.DataFrame) -> Finding:
+    """The stray labels whose ids a spreadsheet seems to have changed."""
+    # Without case, spaces, a trailing ".0", or leading zeros in any part of the id.
+    bare = pl.col("id").str.to_lowercase().str.replace_all(r"\s|\.0+$|\b0+\B", "").alias("bare")
+    twins = strays.with_columns(bare).join(unlabelled.select(bare, twin="id"), on="bare")
+    rounded = strays.filter(pl.col("id").str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
+    return Finding.of_rows(
+        faulty(twins, pl.format("{} is spelt {} in the ledger", quoted("id"), quoted("twin"))),
+        faulty(rounded, pl.format("{} is an id rounded as a number", quoted("id"))),
+        counted="Labels with a misspelt id",
+        fix="Ids are text, so 007 is not 7. Export both files again with their ids as text.",
+    )

@@ -1,0 +1,45 @@
+"""The names of the checks. Dagster loads this to declare them, so it imports nothing heavy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+_LABEL_RULES = {
+    "known_label_values": "Every label reads as illicit, licit or unknown.",
+    "consistent_labels": "Nothing is called both illicit and licit for the same dates.",
+}
+GRAPH_RULES = {
+    "not_empty": "There are nodes and edges.",
+    "schema": "Every row has the declared columns, with a readable id, time and part.",
+    "unique_ids": "No node id occurs twice.",
+    "finite_features": "Every feature is a finite number.",
+    "edges_join_known_nodes": "Both ends of every edge are nodes.",
+    **_LABEL_RULES,
+    "labels_name_known_nodes": "Every label belongs to a node.",
+}
+LEDGER_RULES = {
+    "not_empty": "There are payments.",
+    "readable_rows": "No more rows are unreadable than max_bad_rows allows.",
+    "schema": "Every payment has an id, a time, a sender and a receiver.",
+    "unique_ids": "No payment id occurs twice.",
+    "finite_amounts": "Every amount is a finite number.",
+    "plausible_times": "No date is a placeholder, decades away from the others.",
+    **_LABEL_RULES,
+    "ordered_label_dates": "No activity ends before it begins, and no verdict predates a payment.",
+    "labels_match_ledger": "Labels name payments or accounts as the ledger spells them.",
+}
+SPLIT_RULES = {"both_classes": "Each part of the split holds licit and illicit labels."}
+LEDGER_SPLIT_RULES = {
+    **SPLIT_RULES,
+    "no_label_leak": "No declared attribute gives the label away.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of one rule. A rule with a tolerance can pass with a count above zero."""
+
+    rule: str
+    passed: bool
+    count: int
+    examples: list[dict[str, Any]]  # each with a `reason`; rows also have `file` and `line`
+    message: str
