@@ -26,7 +26,8 @@ _PAGE = """<!DOCTYPE html>
 </head>
 <body>
 <h1>{subject} validation</h1>
-<p>{passed} of {total} rules passed. Data Docs from Great Expectations {version}.</p>
+<p>{passed} of {total} rules passed. Each observed value is a count of faults.
+Data Docs from Great Expectations {version}.</p>
 {sections}
 </body>
 </html>

@@ -51,7 +51,7 @@ def _loose_edges(tables: Tables) -> Finding:
         _strangers(tables, "edges", "source"),
         _strangers(tables, "edges", "target"),
         counted="Edges with an unknown end",
-        fix="Add the nodes or remove the edges. Ids are text, so 007 is not 7.",
+        fix=_advice_on_strangers(tables, "edges"),
     )
 
 
@@ -59,10 +59,16 @@ def _loose_labels(tables: Tables) -> Finding:
     return Finding.of_rows(
         _strangers(tables, "labels", "id"),
         counted="Labels of unknown nodes",
-        fix="Add the nodes or remove the labels. Ids are text, so 007 is not 7.",
+        fix=_advice_on_strangers(tables, "labels"),
     )
 
 
 def _strangers(tables: Tables, table: str, column: str) -> pl.DataFrame:
     rows = tables[table].join(tables["nodes"], left_on=column, right_on="id", how="anti")
     return faulty(rows, pl.format(f"{column} {{}} is not a node", quoted(column)))
+
+
+def _advice_on_strangers(tables: Tables, table: str) -> str:
+    if len(tables["rejected"]):
+        return "Correct the unreadable rows first: a node on such a row counts as missing."
+    return f"Add the nodes or remove the {table}. Ids are text, so 007 is not 7."

@@ -94,6 +94,12 @@ def test_a_fault_fails_its_rule_alone_and_names_its_lines(tables, rule, lines, w
         assert expected in verdict["message"]
 
 
+def test_edges_of_an_unreadable_node_point_at_the_cause(tmp_path):
+    tables = graph(rejected=rejected("feature"), edges=edges(["a"], ["unread"]))
+    verdict = failures(validate_tables(tables, 0, tmp_path))["edges_join_known_nodes"]
+    assert "unreadable rows first" in verdict.message
+
+
 @pytest.mark.parametrize("tables", [graph(), ledger()])
 def test_empty_tables_fail(tables, tmp_path):
     empty = type(tables)({name: rows.clear() for name, rows in tables.frames.items()}, tables.facts)
