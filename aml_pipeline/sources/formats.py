@@ -1,0 +1,46 @@
+"""The formats that can be read. A new one is a file here and an entry in FORMATS."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.sources import elliptic, graph
+from aml_pipeline.sources.tables import Tables
+
+
+@dataclass(frozen=True)
+class Format:
+    """Both take the format's settings. `read` takes `labels` too, and a ledger's takes `files`."""
+
+    files: Callable[[Any], list[Path]]
+    read: Callable[..., Tables]
+
+
+FORMATS = {
+    "elliptic": Format(elliptic.elliptic_files, elliptic.read_elliptic),
+    "graph": Format(graph.graph_files, graph.read_graph),
+}
+
+
+def source_files(source: Source) -> list[Path]:
+    """Every file that `read_source` reads, in order."""
+    return FORMATS[source.format].files(source)
+
+
+def read_source(source: Source, files: Sequence[Path] | None = None, labels: bool = True) -> Tables:
+    """The canonical tables. Unreadable rows go to `rejected`; trouble with a whole file raises.
+
+    `files` replaces a ledger's payment files; a later one corrects an earlier one.
+    Without `labels`, neither the label column nor the label file is needed.
+    """
+    read = FORMATS[source.format].read
+    if files is None:
+        return read(source, labels=labels)
+    if not isinstance(source, PaymentsSource):
+        raise UserError(
+            f"`format: {source.format}` cannot read loose files. Point its settings at them."
+        )
+    return read(source, labels=labels, files=files)

@@ -1,0 +1,170 @@
+"""A file's columns before they are understood, and the rows that were found wanting."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.sources import Spelling
+from aml_pipeline.sources.csv_rows import CsvRows
+from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.header import (
+    Header,
+    check_width,
+    count_words,
+    find_header,
+    find_named_header,
+    locate_columns,
+    number_repeats,
+)
+from aml_pipeline.sources.tables import REJECTED_SCHEMA
+
+SHOWN_LENGTH = 200
+_PARQUET_PIECE_CELLS = 2**22
+
+
+@dataclass
+class RawTable:
+    """Cells are text from CSV and keep their type from Parquet, where a line is a row from 1."""
+
+    file: DataFile
+    spelling: Spelling
+    delimiter: str | None
+    cells: pl.DataFrame
+    lines: pl.Series
+    faults: list[pl.DataFrame] = field(default_factory=list)
+
+    @classmethod
+    def concat(cls, pieces: Iterable["RawTable"]) -> "RawTable":
+        tables = list(pieces)
+        return replace(
+            tables[0],
+            cells=pl.concat([table.cells for table in tables]),
+            lines=pl.concat([table.lines for table in tables]),
+            faults=[faults for table in tables for faults in table.faults],
+        )
+
+    def text(self, column: str) -> pl.Series:
+        """The column without padding, and null where it is empty."""
+        text = self.cells[column].cast(pl.String).str.strip_chars()
+        return text.set(text == "", None) if (text == "").any() else text
+
+    def place(self, column: str, where: pl.Series) -> str:
+        """The first marked cell, to begin a message with."""
+        row = int(where.arg_true()[0])
+        return (
+            f"{self.file}, line {self.lines[row]}, column {column!r}: {self.cells[column][row]!r}"
+        )
+
+    def reject(self, kind: str, column: str, where: pl.Series, reason: str) -> None:
+        if where.any():
+            values = self.cells[column].filter(where).cast(pl.String)
+            self.add_faults(kind, self.lines.filter(where), column, values, reason)
+
+    def add_faults(
+        self,
+        kind: str,
+        lines: pl.Series,
+        column: str | None,
+        values: pl.Series,
+        reason: str | pl.Series,
+    ) -> None:
+        faults = pl.DataFrame({"line": lines, "value": values.str.head(SHOWN_LENGTH)}).select(
+            kind=pl.lit(kind),
+            file=pl.lit(self.file.name),
+            line="line",
+            column=pl.lit(column),
+            value="value",
+            reason=pl.lit(reason),
+        )
+        self.faults.append(faults.cast(REJECTED_SCHEMA))
+
+    def rejected(self) -> pl.DataFrame:
+        """Each rejected row once, with its first fault."""
+        faults = pl.concat([REJECTED_SCHEMA.to_frame(), *self.faults])
+        return faults.unique("line", keep="first").sort("line")
+
+    def sound(self) -> pl.Series:
+        """Which rows have not been rejected so far."""
+        return ~self.lines.is_in(self.rejected()["line"].implode())
+
+    def assemble(self, columns: Mapping[str, pl.Series | pl.Expr]) -> pl.DataFrame:
+        """The sound rows of `columns`, with `file` and `line`."""
+        frame = pl.DataFrame({"line": self.lines}).with_columns(
+            **columns, file=pl.lit(self.file.name)
+        )
+        frame = frame.select(*columns, "file", "line")
+        return frame.filter(self.sound()) if self.faults else frame
+
+
+def read_table(file: DataFile, spelling: Spelling, columns: Iterable[str | None]) -> RawTable:
+    return RawTable.concat(read_pieces(file, spelling, columns))
+
+
+def read_pieces(
+    file: DataFile, spelling: Spelling, columns: Iterable[str | None], header: Header | None = None
+) -> Iterator[RawTable]:
+    """The named columns, in at least one piece. None stands for a column that is not declared."""
+    wanted = [column for column in dict.fromkeys(columns) if column is not None]
+    if file.is_parquet:
+        return _parquet_pieces(file, spelling, wanted)
+    return _csv_pieces(file, spelling, wanted, header or find_named_header(file, spelling, wanted))
+
+
+def column_names(file: DataFile, spelling: Spelling) -> list[str]:
+    """The columns of a file of which nothing is known."""
+    if not file.is_parquet:
+        return number_repeats(find_header(file, spelling, count_words).names)
+    with _open_parquet(file) as parquet:
+        return list(parquet.schema_arrow.names)
+
+
+def _csv_pieces(
+    file: DataFile, spelling: Spelling, columns: list[str], header: Header
+) -> Iterator[RawTable]:
+    rows = CsvRows(file, header, locate_columns(file, header.names, columns))
+    for block in rows.blocks(spelling.encoding):
+        table = RawTable(file, spelling, header.delimiter, block.cells, block.lines)
+        if block.misshapen:
+            lines, texts, reasons = map(pl.Series, zip(*block.misshapen, strict=True))
+            table.add_faults("shape", lines, None, texts, reasons)
+        yield table
+
+
+def _parquet_pieces(file: DataFile, spelling: Spelling, columns: list[str]) -> Iterator[RawTable]:
+    with _open_parquet(file) as parquet:
+        schema = parquet.schema_arrow
+        names = [schema.names[at] for at in locate_columns(file, schema.names, columns).values()]
+        batches = parquet.iter_batches(_PARQUET_PIECE_CELLS // len(names), columns=names)
+        line = 1
+        for batch in batches if parquet.metadata.num_rows else [schema.empty_table()]:
+            cells = _plain_cells(file, pl.DataFrame(batch.select(names).rename_columns(columns)))
+            lines = pl.int_range(line, line + len(cells), eager=True)
+            line += len(cells)
+            yield RawTable(file, spelling, None, cells, lines)
+
+
+def _plain_cells(file: DataFile, cells: pl.DataFrame) -> pl.DataFrame:
+    plain: Sequence[type[pl.DataType]] = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
+    for column, dtype in cells.schema.items():
+        timelike = dtype in (pl.Date, pl.Datetime, pl.Time)
+        if not (dtype.is_numeric() or timelike or dtype in plain):
+            raise UserError(
+                f"{file}: column {column!r} holds {dtype}. Export it as text, numbers or times."
+            )
+    return cells
+
+
+@contextmanager
+def _open_parquet(file: DataFile) -> Iterator[pyarrow.parquet.ParquetFile]:
+    try:
+        with file.open_bytes() as stream:
+            parquet = pyarrow.parquet.ParquetFile(stream)
+            check_width(file, parquet.metadata.num_columns)
+            yield parquet
+    except pa.ArrowException as error:
+        raise UserError(f"{file} is not a whole Parquet file ({error}). Export it again.") from None

@@ -1,0 +1,88 @@
+"""Numbers, with either decimal mark and any usual grouping of thousands."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.values.text import holds_value
+
+_OTHER_MARK = {".": ",", ",": "."}
+_EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_EVIDENCE_ROWS = 10_000
+
+
+def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | None:
+    """The mark that the first telling column shows; None where no number depends on it."""
+    if table.spelling.decimal_mark:
+        return table.spelling.decimal_mark
+    doubt = None
+    for column in columns:
+        if column is None or table.cells[column].dtype.is_numeric():
+            continue
+        text = table.text(column)
+        marked = text.filter(text.str.contains("[.,]"))
+        either = _tidy(marked).str.contains(_EITHER_MARK)
+        telling = marked.filter(~either).head(_EVIDENCE_ROWS)
+        points, commas = (parse_numbers(telling, mark).count() for mark in ".,")
+        if points or commas:
+            return "." if points >= commas else ","
+        # Where commas part the fields, nobody groups thousands with points.
+        if table.delimiter in (",", None):
+            either &= marked.str.contains(",", literal=True)
+        if either.any() and not doubt:
+            doubt = table.place(column, text == marked.filter(either)[0])
+    if doubt:
+        raise UserError(
+            f"{doubt} may have decimals or thousands, and no other number shows which. "
+            'Set `decimal_mark` to "." or ",".'
+        )
+    return None
+
+
+def parse_numbers(text: pl.Series, mark: str | None) -> pl.Series:
+    """Float64, and null for what is not a number."""
+    if mark != ",":
+        plain = text.cast(pl.Float64, strict=False)
+        if plain.null_count() == text.null_count():
+            return plain
+    mark = mark or "."
+    group = rf"[{_OTHER_MARK[mark]}\s'\u2019]"
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    number = rf"(?i)^[+-]?(?:(?:{whole})(?:[{mark}]\d*)?(?:e[+-]?\d+)?|nan|inf|infinity)$"
+    tidy = _tidy(text)
+    digits = tidy.str.replace_all(group, "").str.replace(",", ".", literal=True)
+    numbers = digits.cast(pl.Float64, strict=False)
+    return pl.select(pl.when(tidy.str.contains(number)).then(numbers)).to_series()
+
+
+def cell_numbers(table: RawTable, column: str, mark: str | None) -> pl.Series:
+    """The column as Float64, and null for what is not a number."""
+    cells = table.cells[column]
+    if cells.dtype == pl.String:
+        return parse_numbers(table.text(column), mark)
+    if cells.dtype == pl.Float32:
+        # By way of text, so that 163.3 is the 163.3 of a CSV file.
+        return cells.cast(pl.String).cast(pl.Float64)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64)
+    return parse_numbers(table.text(column), mark)
+
+
+def read_numbers(table: RawTable, column: str, mark: str | None, kind: str) -> pl.Series:
+    """Float64, and null where the cell is empty or a placeholder. Other text is rejected."""
+    numbers = cell_numbers(table, column, mark)
+    if numbers.has_nulls():
+        example = "1234,5" if mark == "," else "1234.5"
+        unread = numbers.is_null() & holds_value(table.text(column))
+        table.reject(kind, column, unread, f"not a number such as {example}")
+    return numbers
+
+
+def _tidy(text: pl.Series) -> pl.Series:
+    """Plain digits, and a leading minus for the accountant's (5) and 5-."""
+    text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    if not text.str.contains(r"[)-]$").any():
+        return text
+    return text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")

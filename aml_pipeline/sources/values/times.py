@@ -1,0 +1,169 @@
+"""Times as microseconds in UTC, from dates, timestamps or counts of `time_unit`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
+from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.values import dates
+from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
+from aml_pipeline.sources.values.text import holds_value, per_distinct
+
+_LATEST = 2_932_897 * DAY  # the end of the year 9999
+_EARLIEST = -719_162 * DAY  # the start of the year 1
+_SAMPLED_ROWS = 1_000
+
+
+@dataclass
+class TimeReader:
+    """Reads all of a dataset's times, and holds them to one kind: dates or numbers."""
+
+    unit: TimeUnit
+    dated: bool | None = None
+
+    def read(
+        self, table: RawTable, columns: Sequence[str], required: bool = True, until: bool = False
+    ) -> pl.Series:
+        """One column, or a date and a time of day. With `until`, a bare date means its end."""
+        column = columns[0]
+        dated = len(columns) > 1 or self._holds_dates(table, column)
+        if dated:
+            times = _read_moments(table, columns, DAY - 1 if until else 0)
+        else:
+            times = self._read_counts(table, column)
+        times = pl.select(pl.when(times.is_between(_EARLIEST, _LATEST - 1)).then(times)).to_series()
+        if times.count():
+            self._agree(dated, table.place(column, times.is_not_null()))
+        if times.has_nulls():
+            self._reject(table, columns, times.is_null(), required, dated)
+        return times
+
+    def _holds_dates(self, table: RawTable, column: str) -> bool:
+        cells = table.cells[column]
+        if table.spelling.date_format or cells.dtype.is_temporal():
+            return True
+        text = table.text(column).drop_nulls()
+        sample = text.gather_every(len(text) // _SAMPLED_ROWS + 1)
+        sample = sample.filter(holds_value(sample))
+        # As a count of days, 20220901 would be 55,000 years.
+        if self.unit == "day" and sample.str.contains(r"^(?:19|20)\d{6}$").sum() * 2 > len(sample):
+            return True
+        return max(parse_numbers(sample, mark).count() for mark in ".,") * 2 < len(sample)
+
+    def _read_counts(self, table: RawTable, column: str) -> pl.Series:
+        counts = cell_numbers(table, column, find_decimal_mark(table, [column]))
+        length = UNIT_LENGTHS[self.unit]
+        beyond = counts.is_finite() & (counts.abs() * length >= _LATEST)
+        if beyond.sum() * 2 > counts.count():
+            raise UserError(
+                f"{table.place(column, beyond)} is too large for a count of {self.unit}s. "
+                "Set `time_unit`, such as second or millisecond, or `date_format`."
+            )
+        # Whole and fraction apart, as the product can outgrow a float's digits.
+        counts = pl.select(pl.when(counts.is_finite() & ~beyond).then(counts)).to_series()
+        whole = counts.floor()
+        return whole.cast(pl.Int64) * length + ((counts - whole) * length).round().cast(pl.Int64)
+
+    def _agree(self, dated: bool, place: str) -> None:
+        if self.dated not in (None, dated):
+            found, others = ("a date", "numbers") if dated else ("a number", "dates")
+            raise UserError(
+                f"{place} is {found}, but the dataset's other times are {others}. "
+                "Write them all in one way."
+            )
+        self.dated = dated
+
+    def _reject(
+        self,
+        table: RawTable,
+        columns: Sequence[str],
+        unread: pl.Series,
+        required: bool,
+        dated: bool,
+    ) -> None:
+        if required:
+            for column in columns:
+                table.reject("time", column, table.text(column).is_null(), "the time is empty")
+        reason = (
+            "not a time that exists, such as 2022-09-01 14:30; `date_format` reads other spellings"
+            if dated
+            else f"not a count of {self.unit}s, as the other times are"
+        )
+        text = _joined_text(table, columns)
+        unread = unread if required else unread & holds_value(text)
+        lines, name = table.lines.filter(unread), " and ".join(columns)
+        table.add_faults("time", lines, name, text.filter(unread), reason)
+
+
+def _joined_text(table: RawTable, columns: Sequence[str]) -> pl.Series:
+    text = table.text(columns[0])
+    if len(columns) == 1:
+        return text
+    # Spreadsheets and pandas add midnight to a date.
+    day = per_distinct(text, lambda days: days.str.replace(r"[ T]00:00(?::00(?:\.0+)?)?$", ""))
+    return day + " " + table.text(columns[1])
+
+
+def _read_moments(table: RawTable, columns: Sequence[str], bare_date_at: int) -> pl.Series:
+    cells, zone = table.cells[columns[0]], table.spelling.time_zone
+    if len(columns) == 1 and isinstance(cells.dtype, pl.Datetime):
+        moments = cells.dt.epoch("us")
+        return moments if cells.dtype.time_zone else _from_zone(moments, zone)
+    text = _joined_text(table, columns)
+    if table.spelling.date_format and not cells.dtype.is_temporal():
+        return _parse_as_told(table, text, table.spelling.date_format, bare_date_at)
+
+    def parse(distinct: pl.Series) -> pl.Series:
+        days, hours = _split(distinct)
+        order = table.spelling.date_order or _find_order(table, columns[0], text, days.unique())
+        midnight = per_distinct(days, lambda days: dates.parse_dates(days, order))
+        clock = per_distinct(hours, dates.parse_times_of_day).struct
+        local = midnight + clock.field("since_midnight")
+        moments = (local - clock.field("offset")).fill_null(_from_zone(local, zone))
+        return moments.zip_with(hours.is_not_null(), midnight + bare_date_at)
+
+    return per_distinct(text, parse)
+
+
+def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The date, and the time of day or null."""
+    start = text.str.find(r"[Tt\s]\d{1,2}:")
+    hours = pl.select(pl.when(start.is_not_null()).then(text.str.slice(start + 1))).to_series()
+    return text.str.head(start).fill_null(text), hours
+
+
+def _find_order(table: RawTable, column: str, text: pl.Series, days: pl.Series) -> str:
+    orders = dates.possible_orders(days)
+    if len(orders) > 1:
+        place = table.place(column, dates.needs_order(_split(text)[0]))
+        raise UserError(
+            f"{place} may have the day or the month first, and the other dates do not settle it. "
+            "Set `date_order` to day_first or month_first, or set `date_format`."
+        )
+    return orders[0]
+
+
+def _parse_as_told(table: RawTable, text: pl.Series, pattern: str, bare_date_at: int) -> pl.Series:
+    try:
+        moments = text.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise UserError(
+            f"{table.file}: `date_format` {pattern!r} cannot be used ({error}). "
+            "Write it as %d.%m.%Y %H:%M."
+        ) from None
+    times = moments.dt.epoch("us")
+    if "%z" in pattern or "%:z" in pattern or "%s" in pattern:
+        return times
+    if any(code in pattern for code in ("%H", "%I", "%T", "%R")):
+        return _from_zone(times, table.spelling.time_zone)
+    return times + bare_date_at
+
+
+def _from_zone(local: pl.Series, zone: str) -> pl.Series:
+    """The hour that autumn repeats is read as its first pass; the one that spring skips is null."""
+    moments = local.cast(pl.Datetime("us"))
+    zoned = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+    return zoned.dt.epoch("us")
