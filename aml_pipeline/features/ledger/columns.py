@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby, islice
 
 import numpy as np
+from numba import njit
 
 from aml_pipeline.features.table import Feature
 
 _LARGEST = float(np.finfo(np.float32).max)
 _COLUMNS_PER_WRITE = 8  # writing one column at a time would fetch each row from memory each time
-_ROWS_PER_WRITE = 8192
 
 
 @dataclass(frozen=True)
@@ -30,22 +29,27 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 def write_columns(columns: Iterable[Column], table: np.ndarray) -> None:
     """Fill `table` from the left. Cases that a column leaves out keep their value."""
-    first = 0
-    for _, alike in groupby(map(_as_float32, columns), key=lambda column: id(column.rows)):
-        while batch := list(islice(alike, _COLUMNS_PER_WRITE)):
-            _write_batch(batch, table[:, first : first + len(batch)])
-            first += len(batch)
+    batch = np.empty((_COLUMNS_PER_WRITE, len(table)), np.float32)
+    first = count = 0
+    rows = None
+    for column in columns:
+        if count == len(batch) or (count and column.rows is not rows):
+            _write_batch(batch[:count], rows, table, first)
+            first, count = first + count, 0
+        with np.errstate(over="ignore"):
+            batch[count, : len(column.values)] = column.values
+        rows, count = column.rows, count + 1
+    _write_batch(batch[:count], rows, table, first)
 
 
-def _as_float32(column: Column) -> Column:
-    with np.errstate(over="ignore"):
-        values = column.values.astype(np.float32)
-    return Column(column.feature, values.clip(-_LARGEST, _LARGEST, out=values), column.rows)
+def _write_batch(batch: np.ndarray, rows: np.ndarray | None, table: np.ndarray, first: int) -> None:
+    rows = np.arange(len(table)) if rows is None else rows
+    _write_rows(batch, rows.astype(np.int32, copy=False), table, first)
 
 
-def _write_batch(batch: list[Column], table: np.ndarray) -> None:
-    rows = batch[0].rows
-    for start in range(0, len(batch[0].values), _ROWS_PER_WRITE):
-        part = slice(start, start + _ROWS_PER_WRITE)
-        block = np.stack([column.values[part] for column in batch], axis=1)
-        table[part if rows is None else rows[part]] = block
+@njit(cache=True)
+def _write_rows(batch: np.ndarray, rows: np.ndarray, table: np.ndarray, first: int) -> None:
+    for place, row in enumerate(rows):
+        for column in range(len(batch)):
+            value = batch[column, place]
+            table[row, first + column] = np.sign(value) * _LARGEST if np.isinf(value) else value

@@ -31,13 +31,27 @@ class Flows:
         targets = range(rows.start - seen.start, rows.stop - seen.start)
         return cls(Ledger(ledger.payments[seen.start : seen.stop]), plan, targets)
 
+    @cached_property
+    def moments(self) -> np.ndarray:
+        """The distinct times, which are usually so few that looking one up stays in cache."""
+        return self.ledger.time[self._moment_bounds[:-1]]
+
+    @cached_property
+    def moment(self) -> np.ndarray:
+        """Each row's place in `moments`."""
+        return np.arange(len(self.moments), dtype=np.int32).repeat(np.diff(self._moment_bounds))
+
+    @cached_property
+    def _moment_bounds(self) -> np.ndarray:
+        time = self.ledger.time
+        changes = np.diff(time, prepend=time[:1] - 1, append=time[-1:] + 1)
+        return np.flatnonzero(changes).astype(np.int32)
+
     def first_after(self, offset: int) -> np.ndarray:
-        """For each row, the first row that is later than its time plus `offset`."""
+        """For each moment, the first row that is later than it plus `offset`."""
         if offset not in self._first_after:
-            time = self.ledger.time
-            starts = np.flatnonzero(np.diff(time, prepend=time[:1] - 1))
-            found = np.searchsorted(time, time[starts] + offset, "right").astype(np.int32)
-            self._first_after[offset] = found.repeat(np.diff(starts, append=len(time)))
+            later = np.searchsorted(self.moments, self.moments + offset, "right")
+            self._first_after[offset] = self._moment_bounds[later]
         return self._first_after[offset]
 
     @cached_property

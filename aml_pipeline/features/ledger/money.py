@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from aml_pipeline.errors import UserError
+
 UNNAMED = ""  # the currency of a payment that names none
 _MOST_UNITS = 2.0**50  # leaves room in int64 for the sum of thousands of absurd amounts
 _DIGITS_KEPT = 5  # of a typical amount
@@ -42,12 +44,18 @@ def fit_money(payments: pl.DataFrame, given_rates: Mapping[str, float]) -> Money
     conversions = _conversions(moving)
     rates = dict(given_rates) or {next(iter(typical), UNNAMED): 1.0}
     _follow_conversions(rates, conversions)
-    typical_worth = next((typical[name] * rates[name] for name in typical if name in rates), None)
+    known_worths = [amount * rates[name] for name, amount in typical.items() if name in rates]
+    if typical and not known_worths:
+        found = ", ".join(name for name in typical if name) or "none is declared"
+        raise UserError(
+            f"features.exchange_rates names none of the payments' currencies ({found}). "
+            "Spell the currencies as the data does, or remove the setting."
+        )
+    typical_worth = known_worths[0] if known_worths else 1.0
     for currency, amount in typical.items():
-        typical_worth = typical_worth or amount
         rates.setdefault(currency, typical_worth / amount)
         _follow_conversions(rates, conversions)
-    unit = 10.0 ** (math.floor(math.log10(typical_worth or 1.0)) - _DIGITS_KEPT)
+    unit = 10.0 ** (math.floor(math.log10(typical_worth)) - _DIGITS_KEPT)
     return Money(rates=dict(sorted(rates.items())), unit=unit)
 
 

@@ -23,6 +23,7 @@ from aml_pipeline.features.ledger.links import (
 
 # The four circles of accounts around a link, none of which holds the link's own two accounts.
 SENDERS_PAYEES, SENDERS_PAYERS, RECEIVERS_PAYEES, RECEIVERS_PAYERS = range(4)
+_TWO_STEPS_BACK = 4  # a fifth mark, for those who paid the sender's payers
 
 # Name and words, in the order of `_measure`.
 SHAPES = {
@@ -57,7 +58,7 @@ def count_shapes(
 
     Times must ascend. The sweep uses `links` up.
     """
-    counts = np.empty((_SHAPE_COUNT, len(times)), np.float32)
+    counts = np.full((_SHAPE_COUNT, len(times)), np.nan, np.float32)
     circles, sizes = np.empty((4, max_links), np.int32), np.zeros(4, np.int64)
     marks = np.zeros(len(links.cursors) // 2, np.uint8)  # a bit for each circle
     cursors, entries = links.cursors, links.entries
@@ -69,9 +70,12 @@ def count_shapes(
         sender, receiver = senders[question], receivers[question]
         returned = _draw_circles(cursors, entries, sender, receiver, circles, sizes, marks)
         _measure(cursors, entries, circles, sizes, marks, counts[:, question])
-        counts[0, question] = _shortest_cycle(
-            cursors, entries, circles, sizes, marks, returned, counts[:, question]
-        )
+        if returned:
+            counts[0, question] = 2
+        elif counts[1, question] or counts[2, question]:
+            counts[0, question] = 3 if counts[1, question] else 4
+        elif _has_cycle_of_5(cursors, entries, sender, receiver, circles, sizes, marks):
+            counts[0, question] = 5
         for circle in range(4):
             for member in range(sizes[circle]):
                 marks[circles[circle, member]] = 0
@@ -95,7 +99,7 @@ def _draw_circles(
         size, stop = 0, cursors[owner, STOP]
         for entry in range(cursors[owner, START], stop):
             other = entries[entry, OTHER]
-            if other == sender or other == receiver:  # noqa: SIM109, as this compiles faster
+            if other in (sender, receiver):
                 returned |= SENDERS_PAYERS <= circle <= RECEIVERS_PAYEES
             elif entries[entry, REPEAT] >= stop:
                 circles[circle, size] = other
@@ -119,13 +123,18 @@ def _measure(
     downstream = circles[RECEIVERS_PAYEES, : sizes[RECEIVERS_PAYEES]]
     co_payers = circles[RECEIVERS_PAYERS, : sizes[RECEIVERS_PAYERS]]
     counts[1] = _members(downstream, marks, SENDERS_PAYERS)
-    counts[2] = _routes(cursors, entries, downstream, OUT, marks, SENDERS_PAYERS)[0]
     counts[3] = _members(siblings, marks, RECEIVERS_PAYERS)
     counts[4] = _members(upstream, marks, RECEIVERS_PAYERS)
     counts[5] = _members(downstream, marks, SENDERS_PAYEES)
-    counts[6] = _routes(cursors, entries, downstream, IN, marks, SENDERS_PAYEES)[1]
-    counts[7] = _routes(cursors, entries, upstream, OUT, marks, RECEIVERS_PAYERS)[1]
-    counts[8] = _routes(cursors, entries, co_payers, OUT, marks, SENDERS_PAYEES)[0]
+    counts[2] = counts[6] = counts[7] = counts[8] = 0
+    # No route reaches an empty circle, and most circles are empty.
+    if len(upstream):
+        counts[2] = _routes(cursors, entries, downstream, OUT, marks, SENDERS_PAYERS)[0]
+    if len(co_payers):
+        counts[7] = _routes(cursors, entries, upstream, OUT, marks, RECEIVERS_PAYERS)[1]
+    if len(siblings):
+        counts[6] = _routes(cursors, entries, downstream, IN, marks, SENDERS_PAYEES)[1]
+        counts[8] = _routes(cursors, entries, co_payers, OUT, marks, SENDERS_PAYEES)[0]
     counts[9] = _busiest(cursors, siblings, IN)
     counts[10] = _busiest(cursors, upstream, OUT)
     counts[11] = _busiest(cursors, downstream, IN)
@@ -168,17 +177,32 @@ def _busiest(cursors: np.ndarray, accounts: np.ndarray, way: int) -> int:
 
 
 @njit(cache=True)
-def _shortest_cycle(
+def _has_cycle_of_5(
     cursors: np.ndarray,
     entries: np.ndarray,
+    sender: int,
+    receiver: int,
     circles: np.ndarray,
     sizes: np.ndarray,
     marks: np.ndarray,
-    returned: bool,
-    counts: np.ndarray,
-) -> float:
-    if returned:
-        return 2.0
-    if counts[1] or counts[2]:
-        return 3.0 if counts[1] else 4.0
-    return np.nan
+) -> bool:
+    """Two steps on from the receiver meet two steps back from the sender."""
+    upstream = circles[SENDERS_PAYERS, : sizes[SENDERS_PAYERS]]
+    downstream = circles[RECEIVERS_PAYEES, : sizes[RECEIVERS_PAYEES]]
+    if not len(upstream) or not len(downstream):
+        return False
+    _mark_payers(cursors, entries, upstream, marks, 1)
+    marks[sender] = marks[receiver] = 0
+    routes = _routes(cursors, entries, downstream, OUT, marks, _TWO_STEPS_BACK)[0]
+    _mark_payers(cursors, entries, upstream, marks, 0)
+    return routes > 0
+
+
+@njit(cache=True)
+def _mark_payers(
+    cursors: np.ndarray, entries: np.ndarray, accounts: np.ndarray, marks: np.ndarray, mark: int
+) -> None:
+    for account in accounts:
+        for entry in range(cursors[2 * account + IN, START], cursors[2 * account + IN, STOP]):
+            payer = entries[entry, OTHER]
+            marks[payer] = (marks[payer] & ~(1 << _TWO_STEPS_BACK)) | (mark << _TWO_STEPS_BACK)

@@ -63,7 +63,7 @@ def time_grain(times: np.ndarray) -> int:
     if not steps.any():
         return DAY
     usual_step = np.median(steps[steps > 0])
-    if usual_step >= WEEK and (steps % WEEK).any() and steps[steps > 0].min() < 6 * DAY:
+    if usual_step >= WEEK and steps[steps > 0].min() < 6 * DAY:
         return DAY  # a sparse ledger, not a coarse clock
     return next((grain for grain in _GRAINS if grain <= usual_step), SECOND)
 

@@ -23,11 +23,14 @@ class Stream:
     timeline: Timeline
     askers: Timeline
 
+    @cached_property
+    def _moment(self) -> np.ndarray:
+        return self.flows.moment.take(self.askers.rows)
+
     def position(self, offset: int) -> np.ndarray:
         """Where each asker's entries later than its time plus `offset` begin."""
-        return self.timeline.positions(
-            self.askers, self.flows.first_after(offset)[self.askers.rows]
-        )
+        first_rows = self.flows.first_after(offset).take(self._moment)
+        return self.timeline.positions(self.askers, first_rows)
 
     @cached_property
     def stop(self) -> np.ndarray:
@@ -44,12 +47,11 @@ class Stream:
 
     def hours_since_latest(self, earlier: Spans) -> np.ndarray:
         """From the last payment in each span to the asker; NaN for an empty span."""
-        hours = np.full(len(self.askers), np.nan)
-        found = earlier.counts > 0
-        latest = self.timeline.rows[earlier.stop[found] - 1]
-        time = self.flows.ledger.time
-        hours[found] = (time[self.askers.rows[found]] - time[latest]) / HOUR
-        return hours
+        if not len(self.timeline):
+            return np.full(len(self.askers), np.nan)
+        latest = self.flows.ledger.time.take(self.timeline.rows.take(earlier.stop - 1))
+        hours = (self.flows.moments.take(self._moment) - latest) / HOUR
+        return np.where(earlier.counts > 0, hours, np.nan)
 
 
 class Sizes:
