@@ -162,6 +162,11 @@ class PaymentsSource(Source):
         [], description="Attributes to keep although they seem to give the label away."
     )
 
+    @property
+    def missing(self) -> Literal["unknown", "licit"]:
+        """What a case without a label is."""
+        return (self.labels and self.labels.missing) or self.missing_label
+
 
 class LedgerColumns(Section):
     """What a ledger calls its columns."""

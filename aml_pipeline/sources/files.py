@@ -85,7 +85,7 @@ def _explaining_damage(file: DataFile | Path) -> Iterator[None]:
         ) from None
 
 
-def find_paths(pattern: Path, but: Iterable[Path] = ()) -> list[Path]:
+def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -> list[Path]:
     """The files that a path, a folder or a glob names, in natural order: day9 before day10."""
     if pattern.is_file():
         return [pattern]
@@ -98,7 +98,7 @@ def find_paths(pattern: Path, but: Iterable[Path] = ()) -> list[Path]:
         for path in (_tables_under(match) if match.is_dir() else [match])
         if not _is_litter(path.relative_to(root)) and path.resolve() not in others
     }
-    if not paths:
+    if required and not paths:
         raise UserError(f"{pattern}: there is no such file, or no table in it. Correct `path`.")
     return sorted(paths, key=_natural_order)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import PaymentsSource, Source
-from aml_pipeline.sources import elliptic, graph
+from aml_pipeline.sources import amlworld, elliptic, graph, ledger, saml_d
 from aml_pipeline.sources.tables import Tables
 
 
@@ -22,6 +22,9 @@ class Format:
 FORMATS = {
     "elliptic": Format(elliptic.elliptic_files, elliptic.read_elliptic),
     "graph": Format(graph.graph_files, graph.read_graph),
+    "ledger": Format(ledger.ledger_files, ledger.read_ledger),
+    "amlworld": Format(amlworld.amlworld_files, amlworld.read_amlworld),
+    "saml_d": Format(ledger.ledger_files, saml_d.read_saml_d),
 }
 
 

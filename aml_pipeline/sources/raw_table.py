@@ -53,6 +53,10 @@ class RawTable:
         text = self.cells[column].cast(pl.String).str.strip_chars()
         return text.set(text == "", None) if (text == "").any() else text
 
+    def nulls(self, dtype: type[pl.DataType]) -> pl.Series:
+        """What stands for a column that is not declared."""
+        return pl.repeat(None, len(self.lines), dtype=dtype, eager=True)
+
     def place(self, column: str, where: pl.Series) -> str:
         """The first marked cell, to begin a message with."""
         row = int(where.arg_true()[0])

@@ -41,6 +41,12 @@ class TimeReader:
             self._reject(table, columns, times.is_null(), required, dated)
         return times
 
+    def read_optional(self, table: RawTable, column: str | None, until: bool = False) -> pl.Series:
+        """A column that may have blanks, or not be declared at all."""
+        if not column:
+            return table.nulls(pl.Int64)
+        return self.read(table, [column], required=False, until=until)
+
     def _holds_dates(self, table: RawTable, column: str) -> bool:
         cells = table.cells[column]
         if table.spelling.date_format or cells.dtype.is_temporal():

@@ -1,0 +1,91 @@
+"""Any ledger: files of payments, with labels in a column or in files of their own."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.clock import Clock
+from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
+from aml_pipeline.sources.attributes import settle_attributes
+from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.label_file import Labelled, find_labelled, merge_labels, read_label_files
+from aml_pipeline.sources.overlap import Merged, merge_files, number_files
+from aml_pipeline.sources.payment_ids import LABEL_FIELDS
+from aml_pipeline.sources.payments import declared_columns, read_payments
+from aml_pipeline.sources.raw_table import RawTable, read_table
+from aml_pipeline.sources.tables import Facts, Tables
+from aml_pipeline.sources.values.times import TimeReader
+
+Mend = Callable[[RawTable], RawTable]
+
+
+def ledger_files(source: PaymentsSource, others: Sequence[Path] = ()) -> list[Path]:
+    """The payment files, then `others` and the label files, which may share their folder."""
+    apart = [*others, *(find_paths(source.labels.path) if source.labels else [])]
+    return find_paths(source.path, but=apart) + apart
+
+
+def as_ledger(
+    source: PaymentsSource, columns: LedgerColumns, attributes: list[str]
+) -> LedgerSource:
+    """A known layout's settings, as if the user had mapped its columns."""
+    shared = {name: getattr(source, name) for name in PaymentsSource.model_fields}
+    return LedgerSource.model_construct(
+        **shared, columns=columns, attributes=attributes, text_attributes=attributes
+    )
+
+
+def read_ledger(
+    source: LedgerSource,
+    labels: bool = True,
+    files: Sequence[Path] | None = None,
+    others: Sequence[Path] = (),
+    mend: Mend = lambda table: table,
+) -> Tables:
+    """`others` and `mend` serve known layouts: files that hold no payments, and their quirks."""
+    tables = _payment_tables(source, files, others, labels)
+    source = source if labels else _without_labels(source)
+    times = TimeReader(source.time_unit)
+    merged, rejected = _read_and_merge(tables, source, times, mend)
+    known, counts = merged.labels, {"files": len(tables)} | merged.counts
+    labelled: Labelled = "payment"
+    if source.labels:
+        listed, unread = read_label_files(source.labels, source, times)
+        labelled = find_labelled(source.labels, source, pl.concat(listed)["id"], merged.payments)
+        known, changed = merge_labels([known, *listed], labelled)
+        counts["corrected_labels"] += changed
+        rejected += unread
+    frames = {"payments": merged.payments, "labels": known, "rejected": pl.concat(rejected)}
+    clock = Clock(bool(times.dated), source.time_unit)
+    missing = source.missing if labels else "unknown"
+    return Tables(frames, Facts(clock, labelled, missing, counts=counts))
+
+
+def _payment_tables(
+    source: LedgerSource, files: Sequence[Path] | None, others: Sequence[Path], labels: bool
+) -> list[DataFile]:
+    if files is None:
+        listed = find_paths(source.labels.path, required=labels) if source.labels else []
+        return find_tables(source.path, but=[*others, *listed])
+    if not files:
+        raise UserError("No payment files were given. Name at least one.")
+    return [table for path in files for table in find_tables(path.absolute())]
+
+
+def _without_labels(source: LedgerSource) -> LedgerSource:
+    columns = source.columns.model_copy(update=dict.fromkeys(LABEL_FIELDS))
+    return source.model_copy(update={"columns": columns, "labels": None})
+
+
+def _read_and_merge(
+    files: list[DataFile], source: LedgerSource, times: TimeReader, mend: Mend
+) -> tuple[Merged, list[pl.DataFrame]]:
+    def read(file: DataFile) -> tuple[pl.DataFrame, pl.DataFrame]:
+        table = mend(read_table(file, source, declared_columns(source)))
+        return read_payments(table, source, times), table.rejected()
+
+    frames, rejected = zip(*map(read, files), strict=True)
+    rows, strays = settle_attributes(number_files(frames), source)
+    return merge_files(rows, source.missing == "licit"), [*rejected, *strays]

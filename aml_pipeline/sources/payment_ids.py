@@ -1,0 +1,48 @@
+"""Ties and ids from a payment's content. Issued alerts hold these ids: never change the recipe."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+_HASHED_ROWS = 500_000
+_FIELD_SEPARATOR = "\x1f"
+LABEL_FIELDS = ("label", "known_at", "typology")
+
+
+def hash_content(fields: Sequence[pl.Series]) -> pl.Series:
+    """XXH3 of each row's fields as text. Polars' own hash changes between its versions."""
+    hashes = np.empty(len(fields[0]), np.uint64)
+    for start in range(0, len(hashes), _HASHED_ROWS):
+        spelt = [_spell(field.slice(start, _HASHED_ROWS)) for field in fields]
+        rows = pl.select(pl.concat_str(spelt, separator=_FIELD_SEPARATOR)).to_series()
+        digests = map(xxh3_64_intdigest, rows.cast(pl.Binary).to_list())
+        hashes[start : start + len(rows)] = np.fromiter(digests, np.uint64, len(rows))
+    return pl.Series("tie", hashes)
+
+
+def make_ids(payments: pl.DataFrame) -> pl.Series:
+    """The tie in hexadecimal, and the payment's count among one file's identical rows."""
+    # Counted in label order, so that row order cannot move a label from one id to another.
+    repeats = (
+        payments.select("tie", *LABEL_FIELDS)
+        .with_row_index()
+        .filter(payments["tie"].is_duplicated())
+        .sort(LABEL_FIELDS)
+        .select("index", count=pl.int_range(1, pl.len() + 1).over("tie"))
+    )
+    counts = np.ones(len(payments), np.int32)
+    counts[repeats["index"].to_numpy()] = repeats["count"].to_numpy()
+    digits = np.frombuffer(payments["tie"].to_numpy().astype(">u8").tobytes().hex().encode(), "S16")
+    ties = pl.Series(pa.array(digits, pa.binary())).cast(pl.String)
+    return (ties + "-" + pl.Series(counts).cast(pl.String)).alias("id")
+
+
+def _spell(field: pl.Series) -> pl.Series:
+    """A float by its bits, since no library promises how it prints one."""
+    if field.dtype == pl.Float64:
+        bits = pl.Series((field.fill_null(0).to_numpy() + 0.0).view(np.int64))  # -0.0 is 0.0
+        field = pl.select(pl.when(field.is_not_null()).then(bits)).to_series()
+    return field.cast(pl.String).fill_null("")

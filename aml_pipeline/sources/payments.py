@@ -1,0 +1,95 @@
+"""One file's rows as payments, each with its label beside it."""
+
+import polars as pl
+
+from aml_pipeline.settings.sources import LedgerSource, column_key
+from aml_pipeline.sources.attributes import NUMBER, read_attribute
+from aml_pipeline.sources.payment_ids import hash_content, make_ids
+from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.tables import ATTRIBUTE
+from aml_pipeline.sources.values.labels import read_labels
+from aml_pipeline.sources.values.numbers import find_decimal_mark, read_numbers
+from aml_pipeline.sources.values.text import per_distinct, read_ids, read_text
+from aml_pipeline.sources.values.times import TimeReader
+
+
+def declared_columns(source: LedgerSource) -> list[str]:
+    named = [column for _, column in source.columns if column]
+    spread = [[column] if isinstance(column, str) else column for column in named]
+    return [column for columns in spread for column in columns] + source.attributes
+
+
+def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> pl.DataFrame:
+    """The sound rows. Attributes have both their readings until `settle_attributes`."""
+    columns = source.columns
+    numeric = [name for name in source.attributes if name not in source.text_attributes]
+    mark = find_decimal_mark(table, [columns.amount, columns.amount_received, *numeric])
+    fields = _read_fields(table, source, times, mark)
+    attributes = {name: read_attribute(table, name, mark) for name in source.attributes}
+    content = list(fields.values())
+    for name in sorted(attributes, key=column_key):
+        content += attributes[name].content()
+    fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
+    fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
+    fields["tie"] = hash_content(content)
+    fields |= _read_verdicts(table, source, times)
+    if columns.id:
+        return table.assemble({"id": read_ids(table, [columns.id])} | fields)
+    payments = table.assemble(fields)
+    return payments.insert_column(0, make_ids(payments))
+
+
+def _read_fields(
+    table: RawTable, source: LedgerSource, times: TimeReader, mark: str | None
+) -> dict[str, pl.Series]:
+    """In the order in which they are hashed."""
+    columns, blank_allowed = source.columns, "" in source.external_accounts
+    return {
+        "time": times.read(table, columns.time),
+        "sender": read_ids(table, columns.sender, blank_allowed),
+        "receiver": read_ids(table, columns.receiver, blank_allowed),
+        "amount": _read_amounts(table, columns.amount, mark, required=True),
+        "currency": _read_currencies(table, columns.currency, required=True),
+        "amount_received": _read_amounts(table, columns.amount_received, mark, required=False),
+        "currency_received": _read_currencies(table, columns.currency_received, required=False),
+    }
+
+
+def _read_verdicts(
+    table: RawTable, source: LedgerSource, times: TimeReader
+) -> dict[str, pl.Series]:
+    label, known_at, typology = (
+        source.columns.label,
+        source.columns.known_at,
+        source.columns.typology,
+    )
+    return {
+        "label": read_labels(table, label, source.missing) if label else table.nulls(pl.Int8),
+        "known_at": times.read_optional(table, known_at),
+        "typology": read_text(table, typology) if typology else table.nulls(pl.String),
+    }
+
+
+def _read_amounts(
+    table: RawTable, column: str | None, mark: str | None, required: bool
+) -> pl.Series:
+    if not column:
+        return table.nulls(pl.Float64)
+    amounts = read_numbers(table, column, mark, "amount").fill_nan(None)
+    table.reject("amount", column, amounts.is_infinite(), "the amount is infinite")
+    if required:
+        table.reject("amount", column, amounts.is_null(), "the amount is missing")
+    return amounts
+
+
+def _read_currencies(table: RawTable, column: str | None, required: bool) -> pl.Series:
+    if not column:
+        return table.nulls(pl.String)
+
+    def capitalise_codes(names: pl.Series) -> pl.Series:
+        return names.str.to_uppercase().zip_with(names.str.contains("^[a-z]{3}$"), names)
+
+    currencies = per_distinct(read_text(table, column), capitalise_codes)
+    if required:
+        table.reject("amount", column, currencies.is_null(), "the currency is missing")
+    return currencies
