@@ -26,15 +26,17 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     mark = find_decimal_mark(table, [columns.amount, columns.amount_received, *numeric])
     fields = _read_fields(table, source, times, mark)
     attributes = {name: read_attribute(table, name, mark) for name in source.attributes}
+    verdicts = _read_verdicts(table, source, times)
+    ids = read_ids(table, [columns.id]) if columns.id else None
+    table.cells = pl.DataFrame()  # the text is half of the memory, and hashing needs room
     content = list(fields.values())
     for name in sorted(attributes, key=column_key):
         content += attributes[name].content()
     fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
     fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
-    fields["tie"] = hash_content(content)
-    fields |= _read_verdicts(table, source, times)
-    if columns.id:
-        return table.assemble({"id": read_ids(table, [columns.id])} | fields)
+    fields |= {"tie": hash_content(content)} | verdicts
+    if ids is not None:
+        return table.assemble({"id": ids} | fields)
     payments = table.assemble(fields)
     return payments.insert_column(0, make_ids(payments))
 

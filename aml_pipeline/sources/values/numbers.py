@@ -6,7 +6,7 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.sources.raw_table import RawTable
-from aml_pipeline.sources.values.text import holds_value
+from aml_pipeline.sources.values.text import holds_value, normalise
 
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -22,7 +22,7 @@ def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | N
         if column is None or table.cells[column].dtype.is_numeric():
             continue
         text = table.text(column)
-        marked = text.filter(text.str.contains("[.,]"))
+        marked = text.filter(text.str.contains_any([".", ","]))
         either = _tidy(marked).str.contains(_EITHER_MARK)
         telling = marked.filter(~either).head(_EVIDENCE_ROWS)
         points, commas = (parse_numbers(telling, mark).count() for mark in ".,")
@@ -82,7 +82,7 @@ def read_numbers(table: RawTable, column: str, mark: str | None, kind: str) -> p
 
 def _tidy(text: pl.Series) -> pl.Series:
     """Plain digits, and a leading minus for the accountant's (5) and 5-."""
-    text = text.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    text = normalise(text, "NFKC").str.replace("\u2212", "-", literal=True)
     if not text.str.contains(r"[)-]$").any():
         return text
     return text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")

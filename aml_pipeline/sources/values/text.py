@@ -1,12 +1,14 @@
 """Ids, categories and the ways of writing "no value"."""
 
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 import polars as pl
 
 from aml_pipeline.sources.raw_table import RawTable
 
 ID_SEPARATOR = "/"
+_ESCAPES = {"%": "%25", ID_SEPARATOR: "%2F"}
 _NO_ID = r"null|nan|none|#?n/a|<na>|\\n|#(?:ref!|value!|div/0!|name\?|num!)"
 NO_VALUE = rf"(?i)^(?:{_NO_ID}|na|nat|-)$"
 # 1.23E+19 from a spreadsheet, or a float too long to have kept its last digits.
@@ -23,9 +25,15 @@ def per_distinct(values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> p
     return values.replace_strict(distinct, results, default=None, return_dtype=results.dtype)
 
 
+def normalise(text: pl.Series, form: Literal["NFC", "NFKC"]) -> pl.Series:
+    """Normalising is slow, and ASCII does not need it."""
+    is_ascii = text.str.len_bytes().equals(text.str.len_chars())
+    return text if is_ascii else text.str.normalize(form)
+
+
 def read_text(table: RawTable, column: str) -> pl.Series:
     """Text with one spelling for each accent, and 7 for the 7.0 of a column that held floats."""
-    text = table.text(column).str.normalize("NFC")
+    text = normalise(table.text(column), "NFC")
     if text.str.ends_with(".0").any():
         return text.str.strip_suffix(".0").zip_with(_matches(text, _WHOLE_FLOAT), text)
     return text
@@ -40,8 +48,9 @@ def read_ids(table: RawTable, columns: Sequence[str], blank_allowed: bool = Fals
     if len(parts) == 1:
         return parts[0].fill_null("")
     # Escaped, so that a/b with c is not a with b/c.
-    escaped = [part.str.replace_many(["%", ID_SEPARATOR], ["%25", "%2F"]) for part in parts]
-    return pl.select(pl.concat_str(escaped, separator=ID_SEPARATOR)).to_series().fill_null("")
+    if any(part.str.contains_any(list(_ESCAPES)).any() for part in parts):
+        parts = [part.str.replace_many(_ESCAPES) for part in parts]
+    return pl.select(pl.concat_str(parts, separator=ID_SEPARATOR)).to_series().fill_null("")
 
 
 def _read_id_part(table: RawTable, column: str) -> pl.Series:

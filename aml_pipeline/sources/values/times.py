@@ -121,17 +121,17 @@ def _read_moments(table: RawTable, columns: Sequence[str], bare_date_at: int) ->
     text = _joined_text(table, columns)
     if table.spelling.date_format and not cells.dtype.is_temporal():
         return _parse_as_told(table, text, table.spelling.date_format, bare_date_at)
+    return _parse_as_found(table, columns[0], text, bare_date_at)
 
-    def parse(distinct: pl.Series) -> pl.Series:
-        days, hours = _split(distinct)
-        order = table.spelling.date_order or _find_order(table, columns[0], text, days.unique())
-        midnight = per_distinct(days, lambda days: dates.parse_dates(days, order))
-        clock = per_distinct(hours, dates.parse_times_of_day).struct
-        local = midnight + clock.field("since_midnight")
-        moments = (local - clock.field("offset")).fill_null(_from_zone(local, zone))
-        return moments.zip_with(hours.is_not_null(), midnight + bare_date_at)
 
-    return per_distinct(text, parse)
+def _parse_as_found(table: RawTable, column: str, text: pl.Series, bare_date_at: int) -> pl.Series:
+    days, hours = _split(text)
+    order = table.spelling.date_order or _find_order(table, column, days)
+    midnight = per_distinct(days, lambda days: dates.parse_dates(days, order))
+    clock = per_distinct(hours, dates.parse_times_of_day).struct
+    local = midnight + clock.field("since_midnight")
+    moments = (local - clock.field("offset")).fill_null(_from_zone(local, table.spelling.time_zone))
+    return moments.zip_with(hours.is_not_null(), midnight + bare_date_at)
 
 
 def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -141,10 +141,10 @@ def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return text.str.head(start).fill_null(text), hours
 
 
-def _find_order(table: RawTable, column: str, text: pl.Series, days: pl.Series) -> str:
-    orders = dates.possible_orders(days)
+def _find_order(table: RawTable, column: str, days: pl.Series) -> str:
+    orders = dates.possible_orders(days.unique())
     if len(orders) > 1:
-        place = table.place(column, dates.needs_order(_split(text)[0]))
+        place = table.place(column, per_distinct(days, dates.needs_order))
         raise UserError(
             f"{place} may have the day or the month first, and the other dates do not settle it. "
             "Set `date_order` to day_first or month_first, or set `date_format`."
