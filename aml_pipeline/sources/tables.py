@@ -81,7 +81,9 @@ class Tables:
         (folder / "facts.json").write_text(json.dumps(asdict(self.facts)))
 
     @classmethod
-    def load(cls, folder: Path) -> "Tables":
-        frames = {path.stem: pl.read_parquet(path, glob=False) for path in folder.glob("*.parquet")}
+    def load(cls, folder: Path, names: tuple[str, ...] = ()) -> "Tables":
+        """The named tables, or all."""
+        names = names or tuple(path.stem for path in folder.glob("*.parquet"))
+        frames = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in names}
         facts = json.loads((folder / "facts.json").read_text())
         return cls(frames, Facts(**facts | {"clock": Clock(**facts["clock"])}))
