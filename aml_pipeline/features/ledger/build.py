@@ -101,11 +101,15 @@ def _payment_columns(flows: Flows, local_only: bool) -> Iterator[Column]:
     yield from own_fields(flows.target_ledger, flows.plan)
     if local_only:
         return
-    for party in parties(flows):
-        for party_family in PARTY_FAMILIES:
-            yield from party_family(party)
+    yield from _party_columns(flows)
     for family in PAYMENT_FAMILIES:
         yield from family(flows)
+
+
+def _party_columns(flows: Flows) -> Iterator[Column]:
+    for party in parties(flows):
+        for family in PARTY_FAMILIES:
+            yield from family(party)
 
 
 def _blank_table(case_count: int, columns_of_no_case: Iterator[Column]) -> FeatureTable:

@@ -39,6 +39,7 @@ def write_columns(columns: Iterable[Column], table: np.ndarray) -> None:
         with np.errstate(over="ignore"):
             batch[count, : len(column.values)] = column.values
         rows, count = column.rows, count + 1
+        del column  # or its values would stay in memory while the next are computed
     _write_batch(batch[:count], rows, table, first)
 
 

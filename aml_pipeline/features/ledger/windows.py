@@ -69,9 +69,9 @@ def time_grain(times: np.ndarray) -> int:
 
 
 def choose_windows(grain: int, span: int) -> tuple[int, int, int]:
-    """The longest windows that fit twice into `span`, so that training sees them full."""
+    """The longest windows that fit into `span`, so that training sees them full."""
     resolved = [windows for windows in _CHOICES if windows[0] >= grain]
     if not resolved:
         short, medium, long = (steps * grain for steps in _STEPS_ON_A_COARSE_CLOCK)
         return short, medium, long
-    return next((windows for windows in resolved if 2 * windows[-1] <= span), resolved[-1])
+    return next((windows for windows in resolved if windows[-1] <= span), resolved[-1])
