@@ -8,4 +8,5 @@ os.environ.update(
     DO_NOT_TRACK="true",
     GX_ANALYTICS_ENABLED="false",
     MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
 )

@@ -9,7 +9,7 @@ class CaseSettings(Section):
     """The edges between cases."""
 
     max_neighbours: int = Field(
-        500, ge=1, description="The most neighbours that a node or an account keeps."
+        500, ge=1, le=10_000, description="The most neighbours that a node or an account keeps."
     )
     recent_payments: int = Field(
         2, ge=1, description="The payments that a payment links to, per account and direction."

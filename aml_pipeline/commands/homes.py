@@ -1,0 +1,87 @@
+"""`aml init`, `aml add` and `aml simulate`."""
+
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.home import SETTINGS_FILE, Home, check_dataset_name
+from aml_pipeline.settings.reading import parse_yaml
+
+_NEW_FILE = """\
+# Settings at this level apply to every dataset. Paths are relative to this file.
+# `aml add NAME PATH` writes an entry below.
+datasets:
+"""
+_SIMULATED = "SIMULATED"
+_SIMULATED_NOTE = "This bank is simulated. Scores on it say nothing about detection quality."
+
+
+def create_home(folder: Path) -> None:
+    file = folder / SETTINGS_FILE
+    if file.exists():
+        click.echo(f"{file} exists already, and is left as it is.")
+        return
+    try:
+        (folder / "data").mkdir(parents=True, exist_ok=True)
+        file.write_text(_NEW_FILE)
+    except OSError as error:
+        raise UserError(f"Cannot make a home in {folder}: {error.strerror}.") from error
+    click.echo(f"Made {file}. Put your files in {folder / 'data'}, then run `aml add NAME PATH`.")
+
+
+def add_dataset(config: Path | None, name: str, path: Path) -> None:
+    from aml_pipeline.sources.recognise import propose_entry
+
+    home = Home.locate(config)
+    check_dataset_name(name)
+    if name in home.datasets:
+        raise UserError(f"{home.settings_file} has a dataset {name} already. Choose another name.")
+    proposal = propose_entry(path.absolute(), home.settings_file.parent)
+    click.echo(_write_entry(home, name, proposal.entry))
+    for note in proposal.notes:
+        click.echo(note)
+    click.echo(f"Check this entry in {home.settings_file}, then run `aml run {name}`.")
+
+
+def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int) -> None:
+    from aml_pipeline.sources.simulator.bank import simulate_bank
+
+    home = Home.locate(config)
+    check_dataset_name(name)
+    folder = home.settings_file.parent / "data" / name
+    taken = folder.exists() and any(folder.iterdir())
+    if taken and not (folder / _SIMULATED).exists():
+        raise UserError(f"{folder} holds files that were not simulated. Choose another name.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _SIMULATED).write_text(_SIMULATED_NOTE)
+    entry = simulate_bank(folder, payments, seed)
+    if name not in home.datasets:
+        _write_entry(home, name, entry | {"path": f"data/{name}/{entry['path']}"})
+    click.echo(f"Wrote {payments:,} payments to {folder}. {_SIMULATED_NOTE}")
+
+
+def _write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
+    """Inserts text, since writing the parsed file back would lose its comments."""
+    file = home.settings_file
+    before = file.read_text(encoding="utf-8-sig")
+    block = yaml.safe_dump({name: entry}, sort_keys=False, default_flow_style=None, width=96)
+    heading = re.search(r"^datasets: *(\{\})? *(#.*)?$", before, re.MULTILINE)
+    head, tail = (
+        (before[: heading.start()], before[heading.end() :]) if heading else (before + "\n", "\n")
+    )
+    comment = f" {heading[2]}" if heading and heading[2] else ""
+    indent = re.search(r"^( +)[^\s#]", tail, re.MULTILINE) if home.datasets else None
+    entry_text = textwrap.indent(block.rstrip("\n"), indent[1] if indent else "  ")
+    after = f"{head}datasets:{comment}\n{entry_text}{tail}"
+    if parse_yaml(after, str(file))["datasets"].keys() != {name, *home.datasets}:
+        raise UserError(f"Cannot edit {file} safely. Add this under `datasets:`\n{block}")
+    draft = file.with_name(f"{file.name}.draft")
+    draft.write_text(after, encoding="utf-8")
+    draft.chmod(file.stat().st_mode)
+    draft.replace(file)
+    return block

@@ -1,0 +1,117 @@
+"""GCPAL's supervised stage (equations 12 and 13; DOI 10.1007/s44196-024-00720-4)."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from scipy.special import expit
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from aml_pipeline.batches.blocks import Rows
+from aml_pipeline.batches.slices import Slice
+from aml_pipeline.batches.views import View
+from aml_pipeline.detectors.base import Detector, Lesson, Runtime
+from aml_pipeline.detectors.gcpal.pretraining import Pretrained
+from aml_pipeline.detectors.training import train_classifier
+from aml_pipeline.detectors.weights import read_weights, restore, save_weights
+from aml_pipeline.settings import detectors as settings
+
+_CHUNK_ROWS = 8192
+
+
+def _classifier(pretrained: Pretrained, options: settings.Gcpal) -> nn.Module:
+    inputs = pretrained.options.width + len(pretrained.feature_names)
+    return nn.Sequential(
+        nn.Dropout(options.dropout),
+        nn.Linear(inputs, options.hidden),
+        nn.ReLU(),
+        nn.Dropout(options.dropout),
+        nn.Linear(options.hidden, 1),
+        nn.Flatten(0),
+    )
+
+
+@dataclass
+class Gcpal(Detector):
+    """An MLP on [H || X]."""
+
+    name = "gcpal"
+    pretrained: Pretrained
+    classifier: nn.Module
+    options: settings.Gcpal
+    shift: float = 0.0
+
+    @classmethod
+    def fit(cls, lesson: Lesson, options: settings.Gcpal, runtime: Runtime) -> Self:
+        assert lesson.pretrained
+        pretrained = Pretrained.load(lesson.pretrained)
+        torch.manual_seed(lesson.seed)
+        self = cls(pretrained, _classifier(pretrained, options), options)
+        encoder = pretrained.encoder.requires_grad_(options.train_encoder)
+        network = nn.ModuleList([encoder, self.classifier]).to(runtime.device)
+        labelled = lesson.train.rows
+        if lesson.validation:
+            labelled = np.concatenate([labelled, lesson.validation.rows])
+        features = pretrained.scaled(lesson.data, labelled, runtime.device)
+        view = View(lesson.data.edges)
+        frozen = None if options.train_encoder else self._embed_once(features, view, labelled)
+
+        def forward(rows: np.ndarray) -> Tensor:
+            embedding = frozen.get(rows) if frozen else encoder(features, view, rows)
+            return self._logits(embedding, features, rows)
+
+        self.shift = train_classifier(
+            network,
+            lambda rows, labels, _: binary_cross_entropy_with_logits(forward(rows), labels),
+            torch.no_grad()(lambda rows: forward(rows).cpu().numpy()),
+            lesson,
+            options,
+            runtime,
+        )
+        return self
+
+    @torch.no_grad()
+    def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
+        nn.ModuleList([self.pretrained.encoder, self.classifier]).to(runtime.device).eval()
+        features = self.pretrained.scaled(data, data.targets, runtime.device)
+        logits, done = np.empty(len(data.targets)), 0
+        for rows, embedding in self._embed(features, View(data.edges), data.targets):
+            logits[done : done + len(rows)] = self._logits(embedding, features, rows).cpu().numpy()
+            done += len(rows)
+            runtime.progress(done, len(logits), {})
+        return expit(logits + self.shift)
+
+    def _logits(self, embedding: Tensor, features: Tensor, rows: np.ndarray) -> Tensor:
+        return self.classifier(torch.cat([embedding, Rows(features).get(rows)], dim=1))
+
+    def _embed(
+        self, features: Tensor, view: View, rows: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        return self.pretrained.encoder.stream(features, view, rows, _CHUNK_ROWS)
+
+    def _embed_once(self, features: Tensor, view: View, rows: np.ndarray) -> Rows:
+        width = self.pretrained.options.width
+        table = torch.empty(len(rows), width, dtype=torch.float16, device=features.device)
+        chunks = table.split(_CHUNK_ROWS)
+        for chunk, (_, embedding) in zip(chunks, self._embed(features, view, rows), strict=True):
+            chunk.copy_(embedding)
+        return Rows.of(table, rows, len(features))
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        self.pretrained.save(folder / "encoder")
+        save_weights(folder, self.classifier, {})
+        return {"options": asdict(self.options), "shift": self.shift}
+
+    @classmethod
+    def read(cls, folder: Path, state: dict[str, Any]) -> Self:
+        pretrained, options = (
+            Pretrained.load(folder / "encoder"),
+            settings.Gcpal(**state["options"]),
+        )
+        classifier = _classifier(pretrained, options)
+        restore(classifier, read_weights(folder))
+        return cls(pretrained, classifier, options, state["shift"])

@@ -1,0 +1,31 @@
+"""The graph term, which draws the embeddings of linked cases together."""
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from aml_pipeline.batches.blocks import Block
+from aml_pipeline.detectors.contrastive import info_nce
+
+_TEMPERATURE = 0.5
+
+
+def smoothing_loss(block: Block) -> Tensor:
+    """The mean squared distance along edges. Unit length stops shrinking from lowering it."""
+    ends = (block.targets[block.neighbours.owners()], block.neighbours.indices)
+    here, there = (normalize(block.inputs.get(end)) for end in ends)
+    return (here - there).square().sum() / max(len(here), 1)
+
+
+def contrastive_loss(block: Block) -> Tensor:
+    """InfoNCE in which a case's neighbours are positive and the others' neighbours negative."""
+    if not len(block.neighbours.indices):
+        return block.inputs.table.new_zeros(())
+    linked, anchors = np.unique(block.neighbours.owners(), return_inverse=True)
+    candidates, columns = np.unique(block.neighbours.indices, return_inverse=True)
+    positives = block.inputs.tensor(np.unique(np.stack([anchors, columns]), axis=1))
+    anchor_rows = block.inputs.get(block.targets[linked])
+    return info_nce(anchor_rows, block.inputs.get(candidates), positives, _TEMPERATURE)
+
+
+GRAPH_LOSSES = {"smoothing": smoothing_loss, "contrastive": contrastive_loss}

@@ -1,0 +1,70 @@
+"""How one budget of labels is spent on fitting, stopping and the threshold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.evaluation.splits import VALIDATION
+
+FEWEST_HELD_OUT_ILLICIT = 20
+_RARE = 0.05
+
+
+@dataclass(frozen=True)
+class Budget:
+    everything: Labelled
+    train: Labelled
+    validation: Labelled | None  # None where too few would be illicit to choose anything by
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "Budget":
+        everything = Labelled(table["row"].to_numpy(), table["label"].to_numpy())
+        held = table["part"].to_numpy() == VALIDATION
+        train, validation = everything[~held], everything[held]
+        enough = validation.illicit >= FEWEST_HELD_OUT_ILLICIT and validation.licit
+        if enough and train.illicit and train.licit:
+            return cls(everything, train, validation)
+        return cls(everything, everything, None)
+
+    @property
+    def reason_to_skip(self) -> str | None:
+        labels = self.everything
+        if labels.illicit and labels.licit:
+            return None
+        return f"it holds {labels.illicit} illicit and {labels.licit} licit labels, and needs both"
+
+    def threshold(self, validation_scores: np.ndarray | None, visible_scores: np.ndarray) -> float:
+        """The score from which a case is flagged, chosen without any test label."""
+        if self.validation:
+            assert validation_scores is not None
+            ranking = Ranking.of(self.validation.labels, validation_scores)
+            return _midway_below(ranking.scores, int(np.argmax(ranking.f1)))
+        prevalence = self.everything.illicit / len(self.everything)
+        if prevalence >= _RARE:
+            return 0.5
+        # A calibrated model of a rare class hardly ever says 0.5.
+        distinct, counts = np.unique(visible_scores, return_counts=True)
+        flagged = np.cumsum(counts[::-1])
+        nearest = np.argmin(np.abs(flagged - prevalence * len(visible_scores)))
+        return _midway_below(distinct[::-1], int(nearest))
+
+
+def _midway_below(descending: np.ndarray, index: int) -> float:
+    return float(descending[index : index + 2].mean())
+
+
+def folds(labelled: Labelled, count: int) -> Iterator[np.ndarray]:
+    """Masks of stratified folds; none if a class cannot be split.
+
+    Folds are stretches of time, so that one laundering pattern seldom lies on both sides.
+    """
+    count = min(count, labelled.illicit, labelled.licit)
+    fold = np.empty(len(labelled), np.int64)
+    for label in (0, 1):
+        members = np.flatnonzero(labelled.labels == label)
+        fold[members] = np.arange(len(members)) * count // len(members)
+    return (fold == index for index in range(count if count > 1 else 0))

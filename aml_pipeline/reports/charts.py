@@ -1,0 +1,77 @@
+"""Charts, as PNG bytes."""
+
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from aml_pipeline.evaluation.comparison import Result, Row
+from aml_pipeline.reports.tables import percent
+
+_MOST_TICKS = 8
+
+
+def new_axes(
+    title: str, x_label: str, y_label: str, size: tuple[float, float] = (7.2, 3.8)
+) -> Axes:
+    axes = Figure(size, layout="constrained").subplots()
+    axes.set(title=title, xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    return axes
+
+
+def png(axes: Axes) -> bytes:
+    figure, image = axes.get_figure(root=True), io.BytesIO()
+    assert figure
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    figure.savefig(image, format="png", dpi=100)
+    return image.getvalue()
+
+
+def f1_by_label_ratio(rows: list[Row], protocol: str) -> bytes:
+    axes = new_axes(f"F1 by label ratio ({protocol} protocol)", "Share of labels used", "Test F1")
+    ratios = sorted({row.label_ratio for row in rows})
+    names = list(dict.fromkeys(row.name for row in rows))
+    for order, name in enumerate(names):
+        own = [row for row in rows if row.name == name]
+        means, deviations = np.array([row.spread("f1") for row in own]).T
+        nudge = 0.03 * (order - len(names) / 2)  # keeps the error bars apart
+        places = [ratios.index(row.label_ratio) + nudge for row in own]
+        axes.errorbar(places, means, deviations, marker="o", capsize=2, label=name)
+    axes.set_xticks(range(len(ratios)), [percent(ratio) for ratio in ratios])
+    axes.set_xlim(-0.4, len(ratios) - 0.6)
+    return png(axes)
+
+
+def f1_by_period(rows: list[Row], protocol: str) -> bytes:
+    axes = new_axes(f"F1 by period ({protocol} protocol, most labels)", "Period", "Test F1")
+    for row in rows:
+        if row.label_ratio == rows[-1].label_ratio:
+            periods = row.results[0]["periods"]
+            axes.plot([period["f1"] for period in periods], marker=".", label=row.name)
+    every = -(-len(periods) // _MOST_TICKS)
+    names = [period["period"] for period in periods]
+    axes.set_xticks(range(0, len(names), every), names[::every], rotation=30, ha="right")
+    return png(axes)
+
+
+def confusion_matrix(result: Result) -> bytes:
+    test = result["test"]
+    counts = np.array(
+        [
+            [test["true_negatives"], test["false_positives"]],
+            [test["false_negatives"], test["true_positives"]],
+        ]
+    )
+    axes = new_axes(f"{result['detector']} on the test part", "", "", (3.8, 3.2))
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=2)
+    axes.grid(False)
+    axes.set_xticks([0, 1], ["not flagged", "flagged"])
+    axes.set_yticks([0, 1], ["licit", "illicit"])
+    for (row, column), count in np.ndenumerate(counts):
+        axes.text(column, row, f"{count:,}", ha="center", va="center")
+    return png(axes)

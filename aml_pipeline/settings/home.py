@@ -1,0 +1,84 @@
+"""A home: one settings file, its datasets, and the state beside it."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.layers import resolve, validated
+from aml_pipeline.settings.pipeline import Settings, UiSettings
+from aml_pipeline.settings.reading import parse_yaml, suggest
+
+SETTINGS_FILE = "aml.yaml"
+
+
+def check_dataset_name(name: str) -> None:
+    # The name becomes a folder, an asset group and part of a job's name.
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", name):
+        raise UserError(
+            f"{name!r} cannot name a dataset. Use up to 64 letters, digits and underscores, "
+            "starting with a letter."
+        )
+
+
+@dataclass(frozen=True)
+class Home:
+    settings_file: Path
+    state: Path
+
+    @classmethod
+    def locate(cls, config: Path | None = None) -> "Home":
+        file = Path(config or os.environ.get("AML_CONFIG") or SETTINGS_FILE).resolve()
+        if not file.is_file():
+            raise UserError(
+                f"There is no settings file at {file}. Run `aml init`, or name one with "
+                "--config or AML_CONFIG."
+            )
+        return cls(file, Path(os.environ.get("AML_STATE") or file.parent / ".aml").resolve())
+
+    def state_folder(self, name: str) -> Path:
+        """A folder within the state, which only its owner may read."""
+        try:
+            self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.state / name).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise UserError(
+                f"Cannot write state to {self.state}: {error.strerror}. Set AML_STATE to a "
+                "folder that you can write."
+            ) from error
+        return self.state / name
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        document = parse_yaml(self.settings_file.read_bytes(), str(self.settings_file)) or {}
+        if not isinstance(document, dict) or not isinstance(document.get("datasets") or {}, dict):
+            raise UserError(f"{self.settings_file} must hold `datasets:`, with an entry for each.")
+        return document
+
+    @cached_property
+    def datasets(self) -> dict[str, Any]:
+        entries = self._document.get("datasets") or {}
+        for name in entries:
+            check_dataset_name(name)
+        return entries
+
+    @property
+    def ui(self) -> UiSettings:
+        return validated(UiSettings, self._document.get("ui") or {}, self.settings_file, "ui")
+
+    def settings(
+        self, dataset: str, preset: str = "default", overrides: Mapping[str, Any] | None = None
+    ) -> Settings:
+        if dataset not in self.datasets:
+            raise UserError(
+                f"{self.settings_file} has no dataset {dataset!r}.{suggest(dataset, self.datasets)}"
+            )
+        shared = {key: value for key, value in self._document.items() if key != "datasets"}
+        entry = self.datasets[dataset]
+        if not isinstance(entry, dict):
+            raise UserError(f"{self.settings_file}: dataset {dataset} needs `format:` and more.")
+        return resolve([shared, entry, overrides or {}], preset, self.settings_file, dataset)

@@ -1,0 +1,81 @@
+"""Merges defaults, a preset, the file and overrides into validated settings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.presets import FORMAT_DEFAULTS, LEDGER_DEFAULTS, PRESETS
+from aml_pipeline.settings.reading import suggest
+from aml_pipeline.settings.reference import describe_settings
+from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def merge(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Later layers win. `a.b: 1` means `a: {b: 1}`."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for dotted, value in layer.items():
+            name, _, rest = dotted.partition(".")
+            nested = {rest: value} if rest else value
+            if isinstance(nested, Mapping):
+                earlier = merged.get(name)
+                nested = merge([earlier if isinstance(earlier, Mapping) else {}, nested])
+            merged[name] = nested
+    return merged
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under their dotted names."""
+    flat = {}
+    for name, value in values.items():
+        is_section = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{name}.") if is_section else {prefix + name: value}
+    return flat
+
+
+def validated(
+    model: type[Model], values: Any, file: Path, place: str, also_known: Sequence[str] = ()
+) -> Model:
+    try:
+        return model.model_validate(values, context={"folder": file.parent})
+    except ValidationError as error:
+        known = [*describe_settings(model), *also_known]
+        known += sorted({name.partition(".")[0] for name in known if "." in name})
+        problems = "\n".join(f"  {_explain(problem, known)}" for problem in error.errors())
+        raise UserError(f"{file}, {place} (with any overrides):\n{problems}") from error
+
+
+def _explain(problem: Any, known: Sequence[str]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{name} is not a setting.{suggest(name, known)}"
+    if problem["type"] == "missing":
+        return f"{name} is missing. Add it."
+    reason = problem["msg"].removeprefix("Value error, ")
+    if isinstance(problem["input"], dict):
+        return f"{name}: {reason}" if name else reason
+    return f"{name} is {problem['input']!r}: {reason}"
+
+
+def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, dataset: str) -> Settings:
+    if preset not in PRESETS:
+        raise UserError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)}")
+    given, place = merge(layers), f"dataset {dataset}"
+    format_name = str(given.get("format"))
+    if format_name not in SOURCE_TYPES:
+        raise UserError(
+            f"{file}, {place}: `format` is {format_name}.{suggest(format_name, SOURCE_TYPES)}"
+        )
+    source_type = SOURCE_TYPES[format_name]
+    ledger_defaults = LEDGER_DEFAULTS if issubclass(source_type, PaymentsSource) else {}
+    values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), PRESETS[preset], given])
+    # A misspelt name goes to the source, so that it is reported beside the name that is missing.
+    own = {name: values.pop(name) for name in Settings.model_fields if name in values}
+    source = validated(source_type, values, file, place, list(describe_settings(Settings)))
+    return validated(Settings, own | {"source": source}, file, place)

@@ -1,0 +1,111 @@
+"""Everything that one dataset's run can be told."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, SerializeAsAny, field_validator
+
+from aml_pipeline.settings.base import Duration, Section
+from aml_pipeline.settings.cases import CaseSettings
+from aml_pipeline.settings.detectors import Gbdt, Gcpal, Pretraining, RandomForest, Transformer
+from aml_pipeline.settings.features import FeatureSettings
+from aml_pipeline.settings.sources import Source
+
+FeatureSet = Literal["lf", "af"]
+Moment = float | date | datetime
+
+
+class SplitSettings(Section):
+    """Which cases train, validate and test."""
+
+    protocol: Literal["temporal", "random", "given"] = Field(
+        "temporal", description="By time; stratified at random; or from the nodes' `part` column."
+    )
+    validation_from: Moment | None = Field(
+        None, description="When validation starts; by default, with the last quarter of the past."
+    )
+    test_from: Moment | None = Field(
+        None, description="When the test starts; by default, with the last fifth of the cases."
+    )
+    as_of: Moment | None = Field(
+        None, description="When the labels were exported; by default, the data's latest time."
+    )
+
+
+class KnnSettings(Section):
+    """GCPAL's graph of similar cases."""
+
+    k: int = Field(15, ge=1, le=200, description="Neighbours of each case.")
+    similarity: Literal["cosine", "dot"] = Field("cosine", description="The paper's is `dot`.")
+    exact_up_to: int = Field(20_000, ge=0, description="More cases are searched approximately.")
+    recall: float = Field(0.95, gt=0, le=1, description="What an approximate search must reach.")
+    max_cases: int = Field(
+        250_000, ge=100, description="Larger datasets are sampled to this for KNN and pretraining."
+    )
+
+
+class EvaluationSettings(Section):
+    """How results are measured."""
+
+    alert_budget: float = Field(
+        0.01, gt=0, le=1, description="The share of each period's cases that can be reviewed."
+    )
+    folds: int = Field(3, ge=2, description="Cross-validation folds within a small budget.")
+
+
+class ComputeSettings(Section):
+    """Where the neural steps run."""
+
+    device: str = Field(
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
+        description="`auto` (CUDA where there is one), `cpu`, `cuda` or `cuda:N`.",
+    )
+
+
+class UiSettings(Section):
+    """Where `aml ui` listens, on loopback. Links between the two use these ports."""
+
+    dagster_port: int = Field(3000, ge=1, le=65535, description="Dagster's port.")
+    mlflow_port: int = Field(5000, ge=1, le=65535, description="MLflow's port.")
+
+
+class Settings(Section):
+    """One dataset. In aml.yaml the fields of `source` stand beside the others."""
+
+    source: SerializeAsAny[Source]
+    detectors: list[str] = Field(
+        ["gbdt", "random_forest", "gcpal", "transformer", "ensemble"],
+        min_length=1,
+        description="The detectors to train and compare.",
+    )
+    label_ratios: list[Annotated[float, Field(gt=0, le=1)]] = Field(
+        [1.0], min_length=1, description="The shares of the labels to train with."
+    )
+    seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(
+        [0], min_length=1, description="Each draws its own labels and initial weights."
+    )
+    hindsight: Duration = Field("0d", description="How far past its own time a payment may see.")
+    label_delay: Duration | None = Field(
+        None, description="How long after a case its label is known, where no column says."
+    )
+    period: Duration = Field(
+        "1d", pattern="^[1-9]", description="The span of per-period results. A time step is a day."
+    )
+    split: SplitSettings = SplitSettings()
+    cases: CaseSettings = CaseSettings()
+    features: FeatureSettings = FeatureSettings()
+    knn: KnnSettings = KnnSettings()
+    pretraining: Pretraining = Pretraining()
+    gcpal: Gcpal = Gcpal()
+    transformer: Transformer = Transformer()
+    gbdt: Gbdt = Gbdt()
+    random_forest: RandomForest = RandomForest()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    compute: ComputeSettings = ComputeSettings()
+    ui: UiSettings = UiSettings()
+
+    @field_validator("detectors", "label_ratios", "seeds")
+    @classmethod
+    def _without_repeats(cls, values: list[object]) -> list[object]:
+        return list(dict.fromkeys(values))

@@ -1,0 +1,24 @@
+"""Lists the settings from their definitions, for messages and for the manual."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+def describe_settings(model: type[BaseModel]) -> dict[str, dict[str, Any]]:
+    """Each dotted name with its JSON schema, which holds its description and default."""
+    schema = model.model_json_schema()
+    described = _leaves(schema, schema.get("$defs", {}), "")
+    return {name: leaf for name, leaf in described.items() if not name.startswith("source.")}
+
+
+def _leaves(section: dict[str, Any], definitions: dict[str, Any], prefix: str) -> dict[str, Any]:
+    leaves = {}
+    for name, field in section["properties"].items():
+        references = [choice["$ref"] for choice in field.get("anyOf", [field]) if "$ref" in choice]
+        if references:
+            nested = definitions[references[0].rpartition("/")[2]]
+            leaves |= _leaves(nested, definitions, f"{prefix}{name}.")
+        else:
+            leaves[prefix + name] = field
+    return leaves

@@ -1,0 +1,108 @@
+"""The assets that a dataset's settings call for. Dagster loads this, so it imports no step."""
+
+import importlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from aml_pipeline.detectors.registry import DETECTORS, ENSEMBLE
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.pipeline import FeatureSet, Settings
+from aml_pipeline.settings.reading import suggest
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.steps.run import Run
+from aml_pipeline.validation import rules
+
+_FEATURE_SETS = {
+    "lf": "Local features (LF): what each case says about itself.",
+    "af": "All features (AF): the local ones, and those of the case's history and neighbours.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    step: str  # module and class within `steps`
+    needs: tuple[str, ...]
+    description: str
+    arguments: tuple[str, ...] = ()
+    checks: dict[str, str] = field(default_factory=dict)
+
+    def bind(self, run: Run) -> Any:
+        module, _, name = self.step.partition(".")
+        step_type = getattr(importlib.import_module(f"aml_pipeline.steps.{module}"), name)
+        return step_type(run, *self.arguments)
+
+
+def variants(settings: Settings) -> list[tuple[str, FeatureSet]]:
+    """Each configured detector with each of its feature sets."""
+    for name in settings.detectors:
+        if name not in DETECTORS:
+            raise UserError(f"detectors: there is no {name!r}.{suggest(name, DETECTORS)}")
+    if settings.detectors == [ENSEMBLE]:
+        raise UserError("detectors: the ensemble needs other detectors to combine. Add some.")
+    return [(name, kind) for name in settings.detectors for kind in DETECTORS[name].feature_sets]
+
+
+def detector_asset(detector: str, feature_set: str) -> str:
+    kind = DETECTORS[detector]
+    stem = f"{detector}_finetuned" if kind.needs_encoder else detector
+    return f"{stem}_{feature_set}" if len(kind.feature_sets) > 1 else stem
+
+
+def catalog(settings: Settings) -> dict[str, Entry]:
+    chosen = variants(settings)
+    members = tuple(detector_asset(*variant) for variant in chosen if variant[0] != ENSEMBLE)
+    entries = _data_entries(isinstance(settings.source, PaymentsSource))
+    for detector, feature_set in chosen:
+        entries += _detector_entries(detector, feature_set, members)
+    compared = tuple(detector_asset(*variant) for variant in chosen)
+    description = "Every model's test figures, and the one that did best on validation."
+    entries.append(Entry("evaluation", "evaluation.Evaluation", compared, description))
+    return {entry.name: entry for entry in entries}
+
+
+def _data_entries(is_ledger: bool) -> list[Entry]:
+    return [
+        Entry("source_tables", "tables.SourceTables", (), "The source files, read into tables."),
+        Entry(
+            "validated_tables",
+            "tables.ValidatedTables",
+            ("source_tables",),
+            "The tables, once they pass their checks. Nothing below runs on data that fails.",
+            checks=rules.LEDGER_RULES if is_ledger else rules.GRAPH_RULES,
+        ),
+        Entry(
+            "cases",
+            "cases.CaseTable",
+            ("validated_tables",),
+            "The things to score, in time order, and the edges between them.",
+        ),
+        Entry("labels", "cases.CaseLabels", ("cases",), "The label of each case that has one."),
+        Entry(
+            "split",
+            "split.SplitCases",
+            ("cases", "labels"),
+            "The train, validation and test parts, and the labels that each budget may use.",
+            checks=rules.LEDGER_SPLIT_RULES if is_ledger else rules.SPLIT_RULES,
+        ),
+    ]
+
+
+def _detector_entries(detector: str, feature_set: str, members: tuple[str, ...]) -> list[Entry]:
+    kind, only = DETECTORS[detector], (feature_set,)
+    features, knn = f"features_{feature_set}", f"knn_graph_{feature_set}"
+    entries = [Entry(features, "features.Features", ("split",), _FEATURE_SETS[feature_set], only)]
+    needs: tuple[str, ...] = members if detector == ENSEMBLE else (features,)
+    if kind.needs_encoder:
+        needs = (f"gcpal_encoder_{feature_set}",)
+        similar = "Each case's most similar cases, found with FAISS."
+        pretrained = "The graph encoder, pretrained by contrast and without labels."
+        entries.append(Entry(knn, "pretraining.KnnGraph", (features,), similar, only))
+        entries.append(Entry(needs[0], "pretraining.Encoder", (knn,), pretrained, only))
+    if kind.needs_sequences:
+        needs += ("sequences",)
+        history = "The payments or nodes that lead up to each case."
+        entries.append(Entry("sequences", "features.CaseSequences", ("split",), history))
+    description = f"{kind.description} One model for each label ratio and seed."
+    name = detector_asset(detector, feature_set)
+    return [*entries, Entry(name, "grid.Grid", needs, description, (detector, feature_set))]

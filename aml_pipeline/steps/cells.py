@@ -1,0 +1,162 @@
+"""A cell: one detector on one feature set, with one label ratio and one seed."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aml_pipeline.batches.slices import Slice
+from aml_pipeline.compute.devices import resolve_device
+from aml_pipeline.detectors.base import Lesson, Runtime, Scorer
+from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.detectors.registry import DETECTORS, DetectorKind
+from aml_pipeline.evaluation.budgets import Budget, folds
+from aml_pipeline.reports.tables import percent
+from aml_pipeline.settings.layers import flatten
+from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.steps.cases import CaseTable
+from aml_pipeline.steps.catalog import detector_asset
+from aml_pipeline.steps.features import CaseSequences, Features
+from aml_pipeline.steps.pretraining import ENCODER, Encoder
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.split import SplitCases, budget_file
+from aml_pipeline.steps.tracked import TrackedStep
+from aml_pipeline.store.arrays import map_arrays, write_arrays
+from aml_pipeline.store.outputs import Output, Summary
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+MODEL, _SCORES = "model", "scores.safetensors"
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Scorer
+    scores: np.ndarray  # of every case
+    # Of the held-out labels, or else of the whole budget by cross-validation; never fitted on.
+    validation_scores: np.ndarray | None
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Cell(TrackedStep):
+    detector: str
+    feature_set: FeatureSet
+    ratio: float
+    seed: int
+
+    @abstractmethod
+    def fit(self, budget: Budget, reporter: Reporter) -> Fitted: ...
+
+    @property
+    def asset(self) -> str:
+        return detector_asset(self.detector, self.feature_set)
+
+    @property
+    def run_name(self) -> str:
+        return f"{self.detector}-{self.feature_set} {percent(self.ratio)} seed {self.seed}"
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        names = {"detector": self.detector, "features": self.feature_set}
+        return names | {"label_ratio": self.ratio, "seed": self.seed}
+
+    def tags(self) -> dict[str, Any]:
+        return super().tags() | self.identity
+
+    def budget(self) -> Budget:
+        return SplitCases(self.run).budget(self.ratio, self.seed)
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        budget = self.budget()
+        fitted = self.fit(budget, reporter)
+        fitted.model.save(folder / MODEL)
+        arrays, precision = {"scores": fitted.scores}, None
+        if fitted.validation_scores is not None:
+            arrays["validation"] = fitted.validation_scores
+            labels = (budget.validation or budget.everything).labels
+            precision = Ranking.of(labels, fitted.validation_scores).average_precision
+        write_arrays(folder / _SCORES, arrays)
+        visible = fitted.scores[: SplitCases(self.run).visible()["count"]]
+        return {
+            "threshold": budget.threshold(fitted.validation_scores, visible),
+            "validation_average_precision": precision,
+            "labels_used": len(budget.everything),
+            "illicit_labels_used": budget.everything.illicit,
+            "labels_held_out": len(budget.validation or ()),
+            "device": fitted.device,
+        }
+
+    def log_output(self, tracked: "TrackedRun", output: Output) -> None:
+        from aml_pipeline.tracking.models import log_model
+
+        super().log_output(tracked, output)
+        tracked.set_tags({"model_uri": log_model(tracked, "detector_model.py", output.path(MODEL))})
+
+    def scores(self) -> dict[str, np.ndarray]:
+        return map_arrays(self.output().path(_SCORES))
+
+
+class DetectorCell(Cell):
+    code = ("detectors", "batches", "evaluation/budgets.py")
+
+    @property
+    def kind(self) -> DetectorKind:
+        return DETECTORS[self.detector]
+
+    @property
+    def _folds(self) -> int:
+        """Only the largest ratio competes for selection, so only it is cross-validated."""
+        settings = self.run.settings
+        return settings.evaluation.folds if self.ratio == max(settings.label_ratios) else 0
+
+    def params(self) -> dict[str, Any]:
+        sections = {self.detector, "split", "hindsight", "label_delay", "cases"}
+        sections |= {"pretraining", "knn"} if self.kind.needs_encoder else set()
+        sections |= {"features"} if CaseTable(self.run).unit != "node" else set()
+        return flatten(self.run.settings.model_dump(include=sections)) | self.identity
+
+    def inputs(self) -> dict[str, Any]:
+        run, kind = self.run, self.kind
+        return self.identity | {
+            "options": getattr(run.settings, self.detector),
+            "folds": self._folds,
+            "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
+            "cases": Features(run, self.feature_set).digest(),
+            "encoder": kind.needs_encoder and Encoder(run, self.feature_set).output().fingerprint,
+            "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
+        }
+
+    def load_slice(self) -> Slice:
+        sequences = CaseSequences(self.run).load() if self.kind.needs_sequences else None
+        return replace(Features(self.run, self.feature_set).load(), sequences=sequences)
+
+    def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
+        device = resolve_device(self.run.settings.compute.device) if self.kind.neural else "cpu"
+        model = self.learn(budget.train, budget.validation, Runtime(device, reporter))
+        scoring = Runtime(device, Reporter(f"{self.run_name}, scoring", self.run.log))
+        scores = model.score(self.load_slice(), scoring)
+        if budget.validation:
+            return Fitted(model, scores, scores[budget.validation.rows], device)
+        return Fitted(model, scores, self._cross_validate(budget.everything, device), device)
+
+    def learn(self, train: Labelled, validation: Labelled | None, runtime: Runtime) -> Scorer:
+        visible = self.load_slice().head(SplitCases(self.run).visible()["count"])
+        encoder = Encoder(self.run, self.feature_set)
+        pretrained = encoder.output().path(ENCODER) if self.kind.needs_encoder else None
+        lesson = Lesson(visible, train, validation, self.seed, pretrained)
+        options = getattr(self.run.settings, self.detector)
+        return self.kind.load_class().fit(lesson, options, runtime)
+
+    def _cross_validate(self, labelled: Labelled, device: str) -> np.ndarray | None:
+        scores = np.full(len(labelled), np.nan)
+        for number, held in enumerate(folds(labelled, self._folds), 1):
+            reporter = Reporter(f"{self.run_name}, fold {number}", self.run.log)
+            model = self.learn(labelled[~held], None, Runtime(device, reporter))
+            targets = self.load_slice().aimed_at(labelled.rows[held])
+            scores[held] = model.score(targets, Runtime(device))
+        return None if np.isnan(scores).any() else scores

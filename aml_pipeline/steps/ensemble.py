@@ -1,0 +1,59 @@
+"""The ensemble's cell, which blends the scores that its members have stored."""
+
+from typing import Any
+
+import numpy as np
+
+from aml_pipeline.detectors.ensemble import Ensemble, blend, equal_weights, fit_weights
+from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.registry import ENSEMBLE
+from aml_pipeline.evaluation.budgets import Budget, folds
+from aml_pipeline.steps.catalog import variants
+from aml_pipeline.steps.cells import MODEL, Cell, DetectorCell, Fitted
+from aml_pipeline.steps.progress import Reporter
+
+_FOLDS = 5
+
+
+class EnsembleCell(Cell):
+    code = ("detectors/ensemble.py", "evaluation/budgets.py", "steps/cells.py")
+
+    def members(self) -> dict[str, DetectorCell]:
+        cells = (
+            DetectorCell(self.run, detector, feature_set, self.ratio, self.seed)
+            for detector, feature_set in variants(self.run.settings)
+            if detector != ENSEMBLE
+        )
+        return {cell.asset: cell for cell in cells}
+
+    def params(self) -> dict[str, Any]:
+        return self.identity | {"members": ", ".join(self.members())}
+
+    def inputs(self) -> dict[str, Any]:
+        return {name: cell.output().fingerprint for name, cell in self.members().items()}
+
+    def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
+        members = self.members()
+        stored = [cell.scores() for cell in members.values()]
+        weights, validation = equal_weights(len(members)), None
+        if "validation" in stored[0]:
+            columns = np.column_stack([scores["validation"] for scores in stored])
+            validation = columns @ weights
+        if budget.validation:
+            weights = fit_weights(columns, budget.validation.labels)
+            validation = _cross_fitted(columns, budget.validation)
+        kept = {
+            name: float(weight) for name, weight in zip(members, weights, strict=True) if weight
+        }
+        model = Ensemble({name: members[name].output().path(MODEL) for name in kept}, kept)
+        reporter(1, 1, {f"weight/{name}": weight for name, weight in kept.items()})
+        scores = blend([members[name].scores()["scores"] for name in kept], list(kept.values()))
+        return Fitted(model, scores, validation)
+
+
+def _cross_fitted(columns: np.ndarray, validation: Labelled) -> np.ndarray:
+    """Each score comes from weights that never saw its label, so the ensemble competes fairly."""
+    scores = columns.mean(axis=1)
+    for held in folds(validation, _FOLDS):
+        scores[held] = columns[held] @ fit_weights(columns[~held], validation.labels[~held])
+    return scores

@@ -1,0 +1,74 @@
+"""A detector's asset: its cells over label ratios and seeds, as children of one MLflow run."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING
+
+from aml_pipeline.detectors.registry import ENSEMBLE
+from aml_pipeline.errors import UserError
+from aml_pipeline.reports.tables import percent
+from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.steps.catalog import detector_asset
+from aml_pipeline.steps.cells import Cell, DetectorCell
+from aml_pipeline.steps.ensemble import EnsembleCell
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.split import SplitCases
+from aml_pipeline.steps.step import Link, Outcome
+from aml_pipeline.store.fingerprints import value_digest
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+
+def skipped_budgets(run: Run) -> dict[tuple[float, int], str]:
+    """The reason for each label ratio and seed that cannot be trained on."""
+    reasons = {
+        (ratio, seed): f"{percent(ratio)} of labels with seed {seed} is skipped: {reason}"
+        for ratio, seed in product(run.settings.label_ratios, run.settings.seeds)
+        if (reason := SplitCases(run).budget(ratio, seed).reason_to_skip)
+    }
+    if len(reasons) == len(run.settings.label_ratios) * len(run.settings.seeds):
+        raise UserError("; ".join(reasons.values()) + ". Raise label_ratios, or add labels.")
+    return reasons
+
+
+@dataclass(frozen=True)
+class Grid:
+    run: Run
+    detector: str
+    feature_set: FeatureSet
+
+    def cells(self) -> list[Cell]:
+        settings, skipped = self.run.settings, skipped_budgets(self.run)
+        cell_type = EnsembleCell if self.detector == ENSEMBLE else DetectorCell
+        return [
+            cell_type(self.run, self.detector, self.feature_set, ratio, seed)
+            for ratio, seed in product(sorted(settings.label_ratios), settings.seeds)
+            if (ratio, seed) not in skipped
+        ]
+
+    def materialise(self) -> Outcome:
+        cells, tracker = self.cells(), self.run.tracker
+        asset = detector_asset(self.detector, self.feature_set)
+        version = value_digest([cell.fingerprint for cell in cells])[:32]
+        reporter = Reporter(f"{asset}, models", self.run.log)
+        with ExitStack() as stack:
+
+            @cache
+            def parent() -> "TrackedRun":
+                tags = {"asset": asset}
+                return tracker.find(version) or stack.enter_context(
+                    tracker.start(asset, version, {}, tags)
+                )
+
+            for done, cell in enumerate(cells, 1):
+                cell.track(parent)
+                reporter(done, len(cells), {})
+            link = Link(parent().url)
+        trained = sum(cell.output().fresh for cell in cells)
+        metadata = {"mlflow": link, "trained": trained, "reused": len(cells) - trained}
+        skipped = "; ".join(skipped_budgets(self.run).values())
+        return Outcome(version, metadata | ({"skipped": skipped} if skipped else {}))

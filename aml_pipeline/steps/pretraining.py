@@ -1,0 +1,82 @@
+"""GCPAL's two steps that use no labels: the KNN graph and the encoder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aml_pipeline.compute.devices import resolve_device
+from aml_pipeline.detectors.base import Runtime
+from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.steps.features import Features
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.tracked import TrackedStep
+from aml_pipeline.store.arrays import map_graph, write_graph
+from aml_pipeline.store.outputs import Output, Summary
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+_GRAPH = "knn.safetensors"
+ENCODER = "encoder"
+
+
+@dataclass(frozen=True)
+class KnnGraph(TrackedStep):
+    feature_set: FeatureSet
+    code = ("knn", "batches")
+
+    @property
+    def asset(self) -> str:
+        return f"knn_graph_{self.feature_set}"
+
+    def params(self) -> dict[str, Any]:
+        settings = self.run.settings
+        return {"knn": settings.knn, "pretraining.scaling": settings.pretraining.scaling}
+
+    def inputs(self) -> dict[str, Any]:
+        return self.params() | {"cases": Features(self.run, self.feature_set).digest()}
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        from aml_pipeline.knn.graph import knn_graph
+
+        data, settings = Features(self.run, self.feature_set).load_visible(), self.run.settings
+        graph, found = knn_graph(data, settings.pretraining.scaling, settings.knn)
+        write_graph(folder / _GRAPH, graph)
+        measured = {} if found.recall is None else {"knn_recall": found.recall}
+        return {"search": found.method, "cases": len(found.indices)} | measured
+
+
+@dataclass(frozen=True)
+class Encoder(TrackedStep):
+    feature_set: FeatureSet
+    code = ("detectors/gcpal", "detectors/contrastive.py", "detectors/weights.py", "batches")
+
+    @property
+    def asset(self) -> str:
+        return f"gcpal_encoder_{self.feature_set}"
+
+    def params(self) -> dict[str, Any]:
+        return {"pretraining": self.run.settings.pretraining, "knn": self.run.settings.knn}
+
+    def inputs(self) -> dict[str, Any]:
+        return self.params() | {
+            "cases": Features(self.run, self.feature_set).digest(),
+            "graph": KnnGraph(self.run, self.feature_set).output().digest(_GRAPH),
+        }
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        from aml_pipeline.detectors.gcpal.pretraining import pretrain
+
+        settings = self.run.settings
+        data = Features(self.run, self.feature_set).load_visible()
+        knn = map_graph(KnnGraph(self.run, self.feature_set).output().path(_GRAPH))
+        device = resolve_device(settings.compute.device)
+        runtime = Runtime(device, reporter, self.run.store.checkpoint(self.asset, self.fingerprint))
+        pretrain(data, knn, settings.pretraining, runtime).save(folder / ENCODER)
+        last = reporter.curve[-1][1] if reporter.curve else {}
+        return {"device": device} | {f"final_{name}": value for name, value in last.items()}
+
+    def log_output(self, tracked: "TrackedRun", output: Output) -> None:
+        super().log_output(tracked, output)
+        for file in output.path(ENCODER).iterdir():
+            tracked.log_file(file)

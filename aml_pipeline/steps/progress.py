@@ -1,0 +1,41 @@
+"""Tells the user how far a long step is, and keeps its curves."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+_QUIET_SECONDS = 10
+
+Curve = list[tuple[int, Mapping[str, float | None]]]
+
+
+@dataclass
+class Reporter:
+    """A progress callback. `publish` gets the points that are new since its last call."""
+
+    task: str
+    log: Callable[[str], None]
+    publish: Callable[[Curve], None] = lambda points: None
+    curve: Curve = field(default_factory=list)
+    _published: int = 0
+    _started: float = field(default_factory=time.monotonic)
+    _spoke: float = field(default_factory=time.monotonic)
+
+    def __call__(self, done: int, total: int, figures: Mapping[str, float]) -> None:
+        if figures:
+            self.curve.append((done, dict(figures)))
+        now = time.monotonic()
+        if now - self._spoke < _QUIET_SECONDS:
+            return
+        self._spoke = now
+        left = round((now - self._started) * (total - done) / done)
+        shown = "".join(f", {name.replace('_', ' ')} {v:.3g}" for name, v in figures.items())
+        self.log(
+            f"{self.task}: {done:,} of {total:,}{shown}; up to {left // 60}:{left % 60:02} left"
+        )
+        self.flush()
+
+    def flush(self) -> None:
+        if points := self.curve[self._published :]:
+            self.publish(points)
+            self._published = len(self.curve)

@@ -1,0 +1,76 @@
+"""One run of one dataset: its pinned settings and source files, and what it has found so far."""
+
+import json
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.sources import SOURCE_TYPES
+from aml_pipeline.store.fingerprints import file_digest, value_digest
+from aml_pipeline.store.outputs import Output, Store
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import Tracker
+
+
+def digest_sources(settings: Settings) -> dict[str, str]:
+    """The SHA-256 of each source file, in reading order."""
+    from aml_pipeline.sources.formats import source_files
+
+    return {str(path): file_digest(path) for path in source_files(settings.source)}
+
+
+@dataclass(eq=False)
+class Run:
+    home: Home
+    dataset: str
+    preset: str
+    settings: Settings
+    sources: dict[str, str]
+    log: Callable[[str], None] = lambda message: None
+    tags: Mapping[str, str] = field(default_factory=dict)  # for every MLflow run
+    outputs: dict[Hashable, Output] = field(default_factory=dict)
+
+    @classmethod
+    def start(
+        cls,
+        home: Home,
+        dataset: str,
+        preset: str = "default",
+        overrides: Mapping[str, Any] | None = None,
+    ) -> "Run":
+        settings = home.settings(dataset, preset, overrides)
+        return cls(home, dataset, preset, settings, digest_sources(settings))
+
+    def pin(self, path: Path) -> None:
+        """Lets steps in other processes see the same settings and files."""
+        settings = self.settings.model_dump(mode="json", exclude_unset=True)
+        pinned = {"dataset": self.dataset, "preset": self.preset, "sources": self.sources}
+        path.write_text(json.dumps(pinned | {"settings": settings}))
+
+    @classmethod
+    def pinned(cls, home: Home, path: Path) -> "Run":
+        pinned = json.loads(path.read_text())
+        source = pinned["settings"].pop("source")
+        settings = Settings(source=SOURCE_TYPES[source["format"]](**source), **pinned["settings"])
+        return cls(home, pinned["dataset"], pinned["preset"], settings, pinned["sources"])
+
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.home.state_folder("outputs") / self.dataset)
+
+    @cached_property
+    def tracker(self) -> "Tracker":
+        from aml_pipeline.tracking.tracker import Tracker
+
+        tags = {
+            "dataset": self.dataset,
+            "dataset_digest": value_digest(list(self.sources.values())),
+            "preset": self.preset,
+            "protocol": self.settings.split.protocol,
+        }
+        return Tracker(self.home, self.dataset, tags | dict(self.tags), self.sources)

@@ -1,0 +1,61 @@
+"""Reads the source files and validates them."""
+
+from pathlib import Path
+from typing import Any
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.tables import Tables
+from aml_pipeline.steps.checked import DOCS, CheckedStep
+from aml_pipeline.steps.run import digest_sources
+from aml_pipeline.steps.step import Step
+from aml_pipeline.store.outputs import Summary
+
+# Later steps read these. Changing one must not read the files again.
+_NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period"}
+
+
+class SourceTables(Step):
+    asset = "source_tables"
+    code = ("sources", "settings/sources.py", "settings/clock.py")
+
+    def inputs(self) -> dict[str, Any]:
+        source = self.run.settings.source.model_dump(exclude=_NOT_FOR_READING)
+        return {"files": list(self.run.sources.items()), "source": source}
+
+    def build(self, folder: Path) -> Summary:
+        tables = read_source(self.run.settings.source)
+        if digest_sources(self.run.settings) != self.run.sources:
+            raise UserError("The source files changed during the run. Start it again.")
+        tables.save(folder)
+        return {name: len(frame) for name, frame in tables.frames.items()} | tables.facts.counts
+
+
+class ValidatedTables(CheckedStep):
+    asset = "validated_tables"
+    code = ("validation",)
+
+    @property
+    def _max_bad_rows(self) -> float:
+        source = self.run.settings.source
+        return source.max_bad_rows if isinstance(source, PaymentsSource) else 0
+
+    def inputs(self) -> dict[str, Any]:
+        return {"tables": SourceTables(self.run).output().digest(), "bad": self._max_bad_rows}
+
+    def build(self, folder: Path) -> Summary:
+        from aml_pipeline.validation.tables import validate_tables
+
+        tables = Tables.load(SourceTables(self.run).output().path())
+        self.write_verdicts(folder, validate_tables(tables, self._max_bad_rows, folder / DOCS))
+        tables["rejected"].write_parquet(folder / "quarantine.parquet")
+        return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}
+
+    def digest(self) -> str:
+        self.output()
+        return SourceTables(self.run).output().digest()
+
+    def load(self, *names: str) -> Tables:
+        self.output()
+        return Tables.load(SourceTables(self.run).output().path(), names)

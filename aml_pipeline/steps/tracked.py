@@ -1,0 +1,73 @@
+"""A step that has an MLflow run."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
+
+from aml_pipeline.settings.layers import flatten
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.step import Link, Outcome, Step
+from aml_pipeline.store.outputs import Output, Summary
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+CURVE = "curve.json"
+
+
+class TrackedStep(Step):
+    """The store is the truth: a run that MLflow has lost is logged again without any training."""
+
+    @property
+    def run_name(self) -> str:
+        return self.asset
+
+    @abstractmethod
+    def params(self) -> dict[str, Any]:
+        """The settings that it reads, nested as in aml.yaml."""
+
+    @abstractmethod
+    def compute(self, folder: Path, reporter: Reporter) -> Summary: ...
+
+    def tags(self) -> dict[str, Any]:
+        return {"asset": self.asset}
+
+    def log_output(self, tracked: "TrackedRun", output: Output) -> None:
+        figures = {k: v for k, v in output.summary.items() if isinstance(v, int | float)}
+        tracked.log_figures(figures)
+        tracked.set_tags({k: v for k, v in output.summary.items() if isinstance(v, str)})
+
+    def build(self, folder: Path, reporter: Reporter | None = None) -> Summary:
+        reporter = reporter or Reporter(self.run_name, self.run.log)
+        summary = self.compute(folder, reporter)
+        reporter.flush()
+        (folder / CURVE).write_text(json.dumps(reporter.curve))
+        return summary
+
+    @property
+    def tracking_key(self) -> str:
+        return self.fingerprint
+
+    def track(self, parent: Callable[[], "TrackedRun | None"] = lambda: None) -> "TrackedRun":
+        """Makes sure of the output and of its run."""
+        tracker, key = self.run.tracker, self.tracking_key
+        if tracked := tracker.find(key):
+            self.ensure()
+            return tracked
+        params = flatten(to_jsonable_python(self.params()))
+        with tracker.start(self.run_name, key, params, self.tags(), parent()) as tracked:
+            reporter = Reporter(self.run_name, self.run.log, tracked.log_series)
+            output = self.ensure(lambda folder: self.build(folder, reporter))
+            if not output.fresh:
+                tracked.log_series(output.json(CURVE))
+            self.log_output(tracked, output)
+        return tracked
+
+    def materialise(self) -> Outcome:
+        link = {"mlflow": Link(self.track().url)}
+        output = self.output()
+        return Outcome(output.fingerprint, link | output.summary | self.location(output))

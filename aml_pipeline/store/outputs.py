@@ -1,0 +1,116 @@
+"""Finished outputs on disk. A manifest, written last, commits one; it never changes after."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.store.fingerprints import file_digest, value_digest
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+Summary = dict[str, Any]
+
+
+class CorruptOutputError(UserError):
+    """A committed file is missing or has changed."""
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    asset: str
+    files: dict[str, str]  # SHA-256 by relative path
+    summary: Summary
+    fresh: bool = False  # built just now, not reused
+    _verified: set[str] = field(default_factory=set, compare=False)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.folder.name
+
+    def digest(self, *names: str) -> str:
+        """The content of the named files, or of all. Equal content spares the steps below."""
+        return value_digest({name: self.files[name] for name in names or self.files})
+
+    def path(self, name: str = "") -> Path:
+        """A file or folder within, once it is known to be as it was committed."""
+        for file, digest in self.files.items():
+            if file not in self._verified and Path(file).is_relative_to(name):
+                path = self.folder / file
+                if not path.is_file() or file_digest(path) != digest:
+                    raise CorruptOutputError(
+                        f"{path} is damaged. Materialise {self.asset} to build it again."
+                    )
+                self._verified.add(file)
+        return self.folder / name
+
+    def json(self, name: str) -> Any:
+        return json.loads(self.path(name).read_text())
+
+
+@dataclass(frozen=True)
+class Store:
+    """One dataset's outputs, as `<asset>/<fingerprint>/`."""
+
+    root: Path
+
+    def find(self, asset: str, fingerprint: str) -> Output | None:
+        folder = self.root / asset / fingerprint
+        try:
+            manifest = json.loads((folder / MANIFEST).read_text())
+            version, files, summary = (manifest[k] for k in ("format_version", "files", "summary"))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+        if version > FORMAT_VERSION:
+            raise UserError(f"{folder} was written by a later release. Upgrade to read it.")
+        return Output(folder, asset, files, summary)
+
+    def checkpoint(self, asset: str, fingerprint: str) -> Path:
+        """Where unfinished work survives a crash."""
+        return self.root / asset / f"{fingerprint}.checkpoint"
+
+    def ensure(self, asset: str, fingerprint: str, build: Callable[[Path], Summary]) -> Output:
+        """The committed output, built first if it is missing or damaged."""
+        folder = self.root / asset / fingerprint
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            found = self.find(asset, fingerprint)
+            if found and _is_whole(found):
+                return found
+            draft = folder.with_suffix(".draft")
+            for stale in (folder, draft):
+                shutil.rmtree(stale, ignore_errors=True)
+            draft.mkdir()
+            try:
+                files, summary = _commit(draft, build(draft))
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            self.checkpoint(asset, fingerprint).unlink(missing_ok=True)
+            return Output(folder, asset, files, summary, True, set(files))
+
+
+def _is_whole(output: Output) -> bool:
+    try:
+        output.path()
+    except CorruptOutputError:
+        return False
+    return True
+
+
+def _commit(draft: Path, summary: Summary) -> tuple[dict[str, str], Summary]:
+    paths = sorted(path for path in draft.rglob("*") if path.is_file())
+    files = {path.relative_to(draft).as_posix(): file_digest(path) for path in paths}
+    text = json.dumps({"format_version": FORMAT_VERSION, "files": files, "summary": summary})
+    (draft / MANIFEST).write_text(text)
+    with (draft / MANIFEST).open("rb+") as manifest:
+        os.fsync(manifest.fileno())
+    return files, json.loads(text)["summary"]

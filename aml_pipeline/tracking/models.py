@@ -1,0 +1,30 @@
+"""Logs a saved detector as an MLflow model, from code and without pickle."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+import mlflow.pyfunc
+from mlflow.models import Model
+
+from aml_pipeline.tracking.tracker import TrackedRun
+
+# This package is left out on purpose: its name on PyPI belongs to someone else.
+_REQUIREMENTS = ("mlflow", "numpy", "scipy", "safetensors", "torch", "torch-geometric")
+_TREE_REQUIREMENTS = ("lightgbm", "scikit-learn", "skops")
+
+
+def log_model(run: TrackedRun, script: str, saved: Path) -> str:
+    """Returns the model's URI. `script` names a file of this folder that sets the model."""
+    pins = [f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS + _TREE_REQUIREMENTS]
+    mlflow.set_tracking_uri(run.client.tracking_uri)
+    mlflow.set_experiment(experiment_id=run.client.get_run(run.id).info.experiment_id)
+    return Model.log(
+        artifact_path=None,
+        name="model",
+        flavor=mlflow.pyfunc,
+        run_id=run.id,
+        python_model=str(Path(__file__).with_name(script)),
+        artifacts={"saved": str(saved)},
+        pip_requirements=pins,
+    ).model_uri

@@ -1,0 +1,112 @@
+"""MLflow runs. A run is found again by its key, so unchanged work is not logged twice."""
+
+import json
+import logging
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+
+from aml_pipeline.settings.home import Home
+from aml_pipeline.tracking.locations import MlflowLocation
+
+_KEY = "aml.key"
+
+
+def open_store(home: Home) -> MlflowClient:
+    for noisy in ("mlflow", "alembic"):
+        logging.getLogger(noisy).setLevel(logging.ERROR)
+    # Two processes that create the SQLite store at once can ruin it.
+    with FileLock(home.state_folder("mlflow") / "create.lock"):
+        uri = MlflowLocation(home).store_uri
+        return MlflowClient(uri, uri)
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    client: MlflowClient
+    id: str
+    url: str
+
+    def log_figures(self, figures: Mapping[str, float | None], step: int = 0) -> None:
+        self.log_series([(step, figures)])
+
+    def log_series(self, series: list[tuple[int, Mapping[str, float | None]]]) -> None:
+        now = int(time.time() * 1000)
+        metrics = [
+            Metric(re.sub(r"[^\w/-]+", "_", name)[:200].strip("/"), value, now, step)
+            for step, figures in series
+            for name, value in figures.items()
+            if value is not None
+        ]
+        self.client.log_batch(self.id, metrics)
+
+    def log_file(self, path: Path) -> None:
+        self.client.log_artifact(self.id, str(path))
+
+    def set_tags(self, tags: Mapping[str, Any]) -> None:
+        self.client.log_batch(self.id, tags=[RunTag(name, str(v)) for name, v in tags.items()])
+
+
+class Tracker:
+    """One dataset's experiment. Every run gets `tags` and the digests of the source files."""
+
+    def __init__(
+        self, home: Home, dataset: str, tags: Mapping[str, str], sources: Mapping[str, str]
+    ) -> None:
+        self.client, self._location = open_store(home), MlflowLocation(home)
+        self._tags = dict(tags)
+        self._inputs = [
+            DatasetInput(Dataset(Path(path).name, digest[:32], "local", json.dumps({"uri": path})))
+            for path, digest in sources.items()
+        ]
+        with FileLock(home.state_folder("mlflow") / "create.lock"):
+            self.experiment_id = self._open_experiment(dataset)
+
+    def _open_experiment(self, dataset: str) -> str:
+        experiment = self.client.get_experiment_by_name(dataset)
+        if experiment is None:
+            # The kind makes MLflow's UI open on the table of runs.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            artifacts = f"{self._location.artifact_uri}/{dataset}"
+            return self.client.create_experiment(dataset, artifacts, kind)
+        if experiment.lifecycle_stage == "deleted":
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id
+
+    def _tracked(self, run_id: str) -> TrackedRun:
+        return TrackedRun(self.client, run_id, self._location.run_url(self.experiment_id, run_id))
+
+    def find(self, key: str) -> TrackedRun | None:
+        query = f"tags.`{_KEY}` = '{key}' and attributes.status = 'FINISHED'"
+        runs = self.client.search_runs([self.experiment_id], query, max_results=1)
+        return self._tracked(runs[0].info.run_id) if runs else None
+
+    @contextmanager
+    def start(
+        self,
+        name: str,
+        key: str,
+        params: Mapping[str, Any],
+        tags: Mapping[str, Any],
+        parent: TrackedRun | None = None,
+    ) -> Iterator[TrackedRun]:
+        all_tags = self._tags | {name: str(value) for name, value in tags.items()} | {_KEY: key}
+        if parent:
+            all_tags["mlflow.parentRunId"] = parent.id
+        run_id = self.client.create_run(self.experiment_id, None, all_tags, name).info.run_id
+        status = "FAILED"
+        try:
+            self.client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
+            self.client.log_inputs(run_id, self._inputs)
+            yield self._tracked(run_id)
+            status = "FINISHED"
+        finally:
+            self.client.set_terminated(run_id, status)
