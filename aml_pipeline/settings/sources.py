@@ -1,5 +1,6 @@
 """Where a dataset's files are and what their columns mean."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 from zoneinfo import available_timezones
@@ -11,8 +12,8 @@ from aml_pipeline.settings.clock import TimeUnit
 
 
 def column_key(name: str) -> str:
-    """What two spellings of a column's name share: `From Bank` is `from_bank`."""
-    return "_".join(name.casefold().replace("_", " ").split())
+    """What two spellings of a column's name share: `From Bank` is `from_bank` and `fromBank`."""
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 def _checked_zone(name: str) -> str:
@@ -35,7 +36,8 @@ def _refuse_shared_columns(inputs: list[str], reserved: dict[str, Iterable[str |
     for name in inputs:
         if role := roles.get(column_key(name)):
             raise ValueError(f"{name!r} is already the {role}, so it cannot be learnt from")
-        roles[column_key(name)] = "name of an earlier entry in the list"
+    if repeated := [name for name, count in Counter(inputs).items() if count > 1]:
+        raise ValueError(f"{repeated[0]!r} is listed twice")
 
 
 ColumnNames = Annotated[
@@ -51,7 +53,7 @@ class Spelling(Section):
     encoding: Annotated[str, AfterValidator(_checked_encoding)] = Field(
         "utf-8", description="The encoding of CSV files, such as cp1252 or utf-16."
     )
-    delimiter: Annotated[str, Field(pattern=r"^[\t -~]$")] | None = Field(
+    delimiter: Annotated[str, Field(pattern=r"^[\t !#-~]$")] | None = Field(
         None, description="The character between CSV fields; detected by default."
     )
     decimal_mark: Literal[".", ","] | None = Field(
@@ -191,8 +193,8 @@ class LedgerColumns(Section):
             raise ValueError("sender and receiver need the same number of columns")
         if (self.typology or self.known_at) and not self.label:
             raise ValueError("typology and known_at describe a label; name the label column too")
-        _refuse_shared_columns([self.amount], self.reserved())
-        for name in filter(None, [self.currency, self.amount_received, self.currency_received]):
+        learnt = [self.amount, self.currency, self.amount_received, self.currency_received]
+        for name in filter(None, learnt):
             _refuse_shared_columns([name], self.reserved())
         return self
 

@@ -8,7 +8,7 @@ from aml_pipeline.settings.sources import LedgerSource
 from aml_pipeline.sources.raw_table import SHOWN_LENGTH, RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE, REJECTED_SCHEMA
 from aml_pipeline.sources.values.numbers import cell_numbers, parse_numbers
-from aml_pipeline.sources.values.text import holds_value, per_distinct, read_text
+from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct, read_text
 
 NUMBER = "number:"
 NUMERIC_SHARE = 0.9  # of the values; the rest are then mistakes and not categories
@@ -24,23 +24,17 @@ class AttributeReadings:
 
     def content(self) -> list[pl.Series]:
         """What to hash. It depends on each value alone, and not on the column's other values."""
-        words = pl.select(pl.when(self.number.is_null()).then(self.text)).to_series()
+        words = only_where(self.text, self.number.is_null())
         # A category such as 1.5 stays so in a file with decimal commas.
         number = self.number.fill_null(per_distinct(words, _any_number))
-        return [
-            number,
-            pl.select(pl.when(number.is_null()).then(per_distinct(words, _word))).to_series(),
-        ]
+        return [number, only_where(per_distinct(words, _word), number.is_null())]
 
 
 def read_attribute(table: RawTable, column: str, mark: str | None) -> AttributeReadings:
     text = read_text(table, column)
     if table.cells[column].dtype.is_numeric():
         return AttributeReadings(text, _finite(cell_numbers(table, column, mark)))
-    text = per_distinct(
-        text,
-        lambda words: words.str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false"),
-    )
+    text = per_distinct(text, _with_plain_booleans)
     return AttributeReadings(text, per_distinct(text, lambda words: _number(words, mark)))
 
 
@@ -52,7 +46,7 @@ def settle_attributes(
     for name in source.attributes:
         text, number = payments[ATTRIBUTE + name], payments[NUMBER + name]
         payments = payments.drop(NUMBER + name)
-        words = pl.select(pl.when(number.is_null()).then(text)).to_series()
+        words = only_where(text, number.is_null())
         strays = per_distinct(words, holds_value).fill_null(False)
         is_numeric = number.count() >= NUMERIC_SHARE * (number.count() + int(strays.sum()))
         if name in source.text_attributes or not is_numeric or words.str.contains(_CODE).any():
@@ -75,10 +69,15 @@ def _as_rejected(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     ).cast(REJECTED_SCHEMA)
 
 
+def _with_plain_booleans(words: pl.Series) -> pl.Series:
+    """Spreadsheets write TRUE, pandas True and Parquet true."""
+    return words.str.replace("(?i)^true$", "true").str.replace("(?i)^false$", "false")
+
+
 def _number(words: pl.Series, mark: str | None) -> pl.Series:
     """007 is a code and not a number."""
     numbers = _finite(parse_numbers(words, mark))
-    return pl.select(pl.when(~words.str.contains(_CODE)).then(numbers)).to_series()
+    return only_where(numbers, ~words.str.contains(_CODE))
 
 
 def _any_number(words: pl.Series) -> pl.Series:
@@ -86,8 +85,8 @@ def _any_number(words: pl.Series) -> pl.Series:
 
 
 def _word(words: pl.Series) -> pl.Series:
-    return pl.select(pl.when(holds_value(words)).then(words)).to_series()
+    return only_where(words, holds_value(words))
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    return pl.select(pl.when(numbers.is_finite()).then(numbers)).to_series()
+    return only_where(numbers, numbers.is_finite())

@@ -39,17 +39,15 @@ class CsvRows:
 
     def blocks(self, encoding: str) -> Iterator[Block]:
         """At least one block, also of a file without rows."""
-        line, size = self.header.first_row_line, 0
+        line = self.header.first_row_line
         with self.file.open_text(encoding) as stream:
             for _ in range(line - 1):
                 read_line(stream, self.file)
             while text := stream.read(BLOCK_LENGTH) + read_line(stream, self.file):
-                size += len(text)
-                self.file.check_unpacked_size(size)
                 block = self._regular_block(text, line) or self._any_block(text, line, stream)
                 line = block.next_line
                 yield block
-            if not size:
+            if line == self.header.first_row_line:
                 yield self._any_block("", line, stream)
 
     def _regular_block(self, text: str, first_line: int) -> Block | None:

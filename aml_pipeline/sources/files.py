@@ -43,13 +43,6 @@ class DataFile:
     def is_parquet(self) -> bool:
         return self.base_name.endswith(PARQUET_SUFFIXES)
 
-    def check_unpacked_size(self, size: int) -> None:
-        if size > max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * self.path.stat().st_size):
-            raise UserError(
-                f"{self} unpacks to over {MAX_UNPACK_RATIO} times its size, which is the limit. "
-                "If you trust it, unpack it yourself."
-            )
-
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         with _explaining_damage(self), ExitStack() as stack:
@@ -90,7 +83,10 @@ def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -
     if pattern.is_file():
         return [pattern]
     root = _root(pattern)
-    matches = root.glob(str(pattern.relative_to(root))) if root != pattern else [root]
+    try:
+        matches = list(root.glob(str(pattern.relative_to(root)))) if root != pattern else [root]
+    except ValueError as error:
+        raise UserError(f"{pattern} is not a valid glob ({error}). Correct `path`.") from None
     others = {path.resolve() for path in but}
     paths = {
         path
@@ -128,8 +124,26 @@ def _tables_under(folder: Path) -> list[Path]:
 def _tables_in(path: Path, name: str) -> list[DataFile]:
     if path.suffix.lower() in SPREADSHEET_SUFFIXES:
         raise UserError(f"{path} is a spreadsheet. Save it as CSV in its place.")
-    if path.suffix.lower() != ".zip":
-        return [DataFile(path, name)]
+    if path.suffix.lower() == ".zip":
+        return _tables_in_zip(path, name)
+    file = DataFile(path, name)
+    if path.suffix.lower() == ".gz":
+        # Gzip does not state its size truly, so measure before any row is parsed.
+        with file.open_bytes() as stream:
+            while stream.read(2**20):
+                _check_unpacked_size(path, stream.tell())
+    return [file]
+
+
+def _check_unpacked_size(path: Path, size: int) -> None:
+    if size > max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * path.stat().st_size):
+        raise UserError(
+            f"{path} unpacks to over {MAX_UNPACK_RATIO} times its size, which is the limit. "
+            "If you trust it, unpack it yourself."
+        )
+
+
+def _tables_in_zip(path: Path, name: str) -> list[DataFile]:
     with _explaining_damage(path), zipfile.ZipFile(path) as archive:
         entries = [
             entry
@@ -137,7 +151,7 @@ def _tables_in(path: Path, name: str) -> list[DataFile]:
             if entry.filename.lower().endswith(TABLE_SUFFIXES)
             and not _is_litter(PurePath(entry.filename))
         ]
-    DataFile(path, name).check_unpacked_size(sum(entry.file_size for entry in entries))
+    _check_unpacked_size(path, sum(entry.file_size for entry in entries))
     names = sorted({entry.filename for entry in entries}, key=_natural_order)
     if any(entry.flag_bits & 1 for entry in entries):
         raise UserError(f"{path} has a password. Unpack it yourself.")

@@ -61,13 +61,7 @@ def with_numeric_features(pieces: Iterable[RawTable], features: Sequence[str]) -
     converted, mark = [], None
     for piece in pieces:
         mark = mark or find_decimal_mark(piece, features)
-        piece.cells = piece.cells.with_columns(
-            read_numbers(piece, name, mark, "feature")
-            .cast(pl.Float32)
-            .fill_null(float("nan"))
-            .alias(name)
-            for name in features
-        )
+        piece.cells = piece.cells.with_columns(_feature(piece, name, mark) for name in features)
         converted.append(piece)
     return RawTable.concat(converted)
 
@@ -99,6 +93,12 @@ def stack(parts: Sequence[Frames]) -> Frames:
     """The frames of several files, end to end by name."""
     names = dict.fromkeys(name for part in parts for name in part)
     return {name: pl.concat([part[name] for part in parts if name in part]) for name in names}
+
+
+def _feature(table: RawTable, column: str, mark: str | None) -> pl.Series:
+    cells = table.cells[column]
+    numbers = cells if cells.dtype.is_numeric() else read_numbers(table, column, mark, "feature")
+    return numbers.cast(pl.Float32).fill_null(float("nan")).alias(column)
 
 
 def _read_parts(table: RawTable, column: str) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import csv
 import difflib
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -106,6 +107,8 @@ def read_line(text: IO[str], file: DataFile) -> str:
 
 
 def _locate(file: DataFile, names: list[str], column: str) -> int:
+    if re.fullmatch(r"\*|\^.*\$", column):  # Polars takes these names for patterns
+        raise UserError(f"{file}: a column cannot be called {column!r}. Rename it.")
     if column in names:
         return names.index(column)
     alike = [index for index, name in enumerate(names) if column_key(name) == column_key(column)]

@@ -89,6 +89,6 @@ def _read_file(
         "known_at": times.read_optional(table, settings.known_at),
         "active_from": start,
         "active_to": end,
-        "typology": read_text(table, typology) if typology else pl.lit(None),
+        "typology": read_text(table, typology),
     }
     return label_table(table.assemble(columns)), table.rejected()

@@ -7,6 +7,8 @@ import polars as pl
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
+from aml_pipeline.sources.values.text import only_where
+
 _HASHED_ROWS = 500_000
 _FIELD_SEPARATOR = "\x1f"
 LABEL_FIELDS = ("label", "known_at", "typology")
@@ -44,5 +46,5 @@ def _spell(field: pl.Series) -> pl.Series:
     """A float by its bits, since no library promises how it prints one."""
     if field.dtype == pl.Float64:
         bits = pl.Series((field.fill_null(0).to_numpy() + 0.0).view(np.int64))  # -0.0 is 0.0
-        field = pl.select(pl.when(field.is_not_null()).then(bits)).to_series()
+        field = only_where(bits, field.is_not_null())
     return field.cast(pl.String).fill_null("")

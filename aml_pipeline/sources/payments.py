@@ -8,7 +8,7 @@ from aml_pipeline.sources.payment_ids import hash_content, make_ids
 from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE
 from aml_pipeline.sources.values.labels import read_labels
-from aml_pipeline.sources.values.numbers import find_decimal_mark, read_numbers
+from aml_pipeline.sources.values.numbers import drop_currency_sign, find_decimal_mark, read_numbers
 from aml_pipeline.sources.values.text import per_distinct, read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
@@ -22,6 +22,8 @@ def declared_columns(source: LedgerSource) -> list[str]:
 def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> pl.DataFrame:
     """The sound rows. Attributes have both their readings until `settle_attributes`."""
     columns = source.columns
+    for column in filter(None, [columns.amount, columns.amount_received]):
+        drop_currency_sign(table, column)
     numeric = [name for name in source.attributes if name not in source.text_attributes]
     mark = find_decimal_mark(table, [columns.amount, columns.amount_received, *numeric])
     fields = _read_fields(table, source, times, mark)
@@ -45,11 +47,11 @@ def _read_fields(
     table: RawTable, source: LedgerSource, times: TimeReader, mark: str | None
 ) -> dict[str, pl.Series]:
     """In the order in which they are hashed."""
-    columns, blank_allowed = source.columns, "" in source.external_accounts
+    columns = source.columns
     return {
         "time": times.read(table, columns.time),
-        "sender": read_ids(table, columns.sender, blank_allowed),
-        "receiver": read_ids(table, columns.receiver, blank_allowed),
+        "sender": read_ids(table, columns.sender, source.external_accounts),
+        "receiver": read_ids(table, columns.receiver, source.external_accounts),
         "amount": _read_amounts(table, columns.amount, mark, required=True),
         "currency": _read_currencies(table, columns.currency, required=True),
         "amount_received": _read_amounts(table, columns.amount_received, mark, required=False),
@@ -68,7 +70,7 @@ def _read_verdicts(
     return {
         "label": read_labels(table, label, source.missing) if label else table.nulls(pl.Int8),
         "known_at": times.read_optional(table, known_at),
-        "typology": read_text(table, typology) if typology else table.nulls(pl.String),
+        "typology": read_text(table, typology),
     }
 
 

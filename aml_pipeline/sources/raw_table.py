@@ -1,6 +1,6 @@
 """A file's columns before they are understood, and the rows that were found wanting."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -124,7 +124,8 @@ def column_names(file: DataFile, spelling: Spelling) -> list[str]:
     if not file.is_parquet:
         return number_repeats(find_header(file, spelling, count_words).names)
     with _open_parquet(file) as parquet:
-        return list(parquet.schema_arrow.names)
+        columns = pl.Schema(parquet.schema_arrow)
+    return [name for name, dtype in columns.items() if _is_plain(dtype)]
 
 
 def _csv_pieces(
@@ -152,11 +153,14 @@ def _parquet_pieces(file: DataFile, spelling: Spelling, columns: list[str]) -> I
             yield RawTable(file, spelling, None, cells, lines)
 
 
+def _is_plain(dtype: pl.DataType) -> bool:
+    textual = dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
+    return textual or dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time)
+
+
 def _plain_cells(file: DataFile, cells: pl.DataFrame) -> pl.DataFrame:
-    plain: Sequence[type[pl.DataType]] = (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
     for column, dtype in cells.schema.items():
-        timelike = dtype in (pl.Date, pl.Datetime, pl.Time)
-        if not (dtype.is_numeric() or timelike or dtype in plain):
+        if not _is_plain(dtype):
             raise UserError(
                 f"{file}: column {column!r} holds {dtype}. Export it as text, numbers or times."
             )

@@ -6,10 +6,11 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.sources.raw_table import RawTable
-from aml_pipeline.sources.values.text import holds_value, normalise
+from aml_pipeline.sources.values.text import holds_value, normalise, only_where
 
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_MARK = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_CURRENCY_SIGN = r"\s?(\p{Sc})\s?"
 _EVIDENCE_ROWS = 10_000
 
 
@@ -29,8 +30,9 @@ def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | N
         if points or commas:
             return "." if points >= commas else ","
         # Where commas part the fields, nobody groups thousands with points.
-        if table.delimiter in (",", None):
-            either &= marked.str.contains(",", literal=True)
+        has_commas = marked.filter(either).str.contains(",", literal=True).any()
+        if either.any() and not has_commas and table.delimiter in (",", None):
+            return "."
         if either.any() and not doubt:
             doubt = table.place(column, text == marked.filter(either)[0])
     if doubt:
@@ -54,7 +56,7 @@ def parse_numbers(text: pl.Series, mark: str | None) -> pl.Series:
     tidy = _tidy(text)
     digits = tidy.str.replace_all(group, "").str.replace(",", ".", literal=True)
     numbers = digits.cast(pl.Float64, strict=False)
-    return pl.select(pl.when(tidy.str.contains(number)).then(numbers)).to_series()
+    return only_where(numbers, tidy.str.contains(number))
 
 
 def cell_numbers(table: RawTable, column: str, mark: str | None) -> pl.Series:
@@ -80,9 +82,18 @@ def read_numbers(table: RawTable, column: str, mark: str | None, kind: str) -> p
     return numbers
 
 
+def drop_currency_sign(table: RawTable, column: str) -> None:
+    """Take the sign off amounts that all have the same. With several, they stay unreadable."""
+    cells = table.cells[column]
+    if cells.dtype != pl.String or not cells.str.contains(_CURRENCY_SIGN).any():
+        return
+    if cells.str.extract(_CURRENCY_SIGN).drop_nulls().n_unique() == 1:
+        table.cells = table.cells.with_columns(cells.str.replace(_CURRENCY_SIGN, ""))
+
+
 def _tidy(text: pl.Series) -> pl.Series:
     """Plain digits, and a leading minus for the accountant's (5) and 5-."""
-    text = normalise(text, "NFKC").str.replace("\u2212", "-", literal=True)
+    text = normalise(text).str.replace("\u2212", "-", literal=True)
     if not text.str.contains(r"[)-]$").any():
         return text
     return text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", "-${1}${2}")

@@ -10,7 +10,7 @@ from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
 from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.values import dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
-from aml_pipeline.sources.values.text import holds_value, per_distinct
+from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct
 
 _LATEST = 2_932_897 * DAY  # the end of the year 9999
 _EARLIEST = -719_162 * DAY  # the start of the year 1
@@ -34,7 +34,7 @@ class TimeReader:
             times = _read_moments(table, columns, DAY - 1 if until else 0)
         else:
             times = self._read_counts(table, column)
-        times = pl.select(pl.when(times.is_between(_EARLIEST, _LATEST - 1)).then(times)).to_series()
+        times = only_where(times, times.is_between(_EARLIEST, _LATEST - 1))
         if times.count():
             self._agree(dated, table.place(column, times.is_not_null()))
         if times.has_nulls():
@@ -69,9 +69,11 @@ class TimeReader:
                 "Set `time_unit`, such as second or millisecond, or `date_format`."
             )
         # Whole and fraction apart, as the product can outgrow a float's digits.
-        counts = pl.select(pl.when(counts.is_finite() & ~beyond).then(counts)).to_series()
+        counts = only_where(counts, counts.is_finite() & ~beyond)
         whole = counts.floor()
-        return whole.cast(pl.Int64) * length + ((counts - whole) * length).round().cast(pl.Int64)
+        grain = min(length // 1_000, 1_000)  # a fraction of a day is not exact below this
+        fraction = ((counts - whole) * (length // grain)).round().cast(pl.Int64) * grain
+        return whole.cast(pl.Int64) * length + fraction
 
     def _agree(self, dated: bool, place: str) -> None:
         if self.dated not in (None, dated):
@@ -137,7 +139,7 @@ def _parse_as_found(table: RawTable, column: str, text: pl.Series, bare_date_at:
 def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The date, and the time of day or null."""
     start = text.str.find(r"[Tt\s]\d{1,2}:")
-    hours = pl.select(pl.when(start.is_not_null()).then(text.str.slice(start + 1))).to_series()
+    hours = only_where(text.str.slice(start + 1), start.is_not_null())
     return text.str.head(start).fill_null(text), hours
 
 
@@ -157,8 +159,8 @@ def _parse_as_told(table: RawTable, text: pl.Series, pattern: str, bare_date_at:
         moments = text.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise UserError(
-            f"{table.file}: `date_format` {pattern!r} cannot be used ({error}). "
-            "Write it as %d.%m.%Y %H:%M."
+            f"{table.file}: `date_format` {pattern!r} cannot be used "
+            f"({str(error).splitlines()[0]}). Write it as %d.%m.%Y %H:%M."
         ) from None
     times = moments.dt.epoch("us")
     if "%z" in pattern or "%:z" in pattern or "%s" in pattern:
