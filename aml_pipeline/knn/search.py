@@ -45,8 +45,9 @@ def nearest_neighbours(vectors: np.ndarray, settings: KnnSettings) -> Neighbours
 
 
 def _inverted_index(vectors: np.ndarray) -> faiss.IndexIVFFlat:
+    width = vectors.shape[1]
     lists = max(1, min(round(2 * math.sqrt(len(vectors))), len(vectors) // 40))
-    index = faiss.index_factory(vectors.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, lists, faiss.METRIC_INNER_PRODUCT)
     index.cp.max_points_per_centroid = 64
     index.cp.min_points_per_centroid = 1
     index.train(vectors)

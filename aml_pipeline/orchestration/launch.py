@@ -49,7 +49,7 @@ def run_training(
     for name in names:
         if name not in known:
             raise UserError(f"--select: {dataset} has no asset {name!r}.{suggest(name, known)}")
-    arguments = (str(home.settings_file), str(home.state), dataset, json.dumps(overrides))
+    arguments: Any = (str(home.settings_file), str(home.state), dataset, json.dumps(overrides))
     job = dg.build_reconstructable_job(__name__, rebuild_job.__name__, arguments)
     config = {
         "resources": {RESOURCE: {"config": {"preset": preset, "set": overrides}}},

@@ -32,7 +32,7 @@ def merge(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under their dotted names."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{name}.") if is_section else {prefix + name: value}

@@ -31,7 +31,8 @@ def _integer_or_text(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | st
 
 def _boolean_or_text(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> bool | str:
     # A column may be called `no` or `on`; a setting that is a switch still takes those words.
-    return {"true": True, "false": False}.get(node.value.lower(), node.value)
+    word = node.value.lower()
+    return word == "true" if word in ("true", "false") else node.value
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer_or_text)

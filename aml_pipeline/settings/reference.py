@@ -13,7 +13,7 @@ def describe_settings(model: type[BaseModel]) -> dict[str, dict[str, Any]]:
 
 
 def _leaves(section: dict[str, Any], definitions: dict[str, Any], prefix: str) -> dict[str, Any]:
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for name, field in section["properties"].items():
         references = [choice["$ref"] for choice in field.get("anyOf", [field]) if "$ref" in choice]
         if references:

@@ -12,12 +12,11 @@ from aml_pipeline.detectors.registry import load_detector
 
 
 class DetectorModel(PythonModel):
-    _skip_type_hint_validation = True
-
     def load_context(self, context: Any) -> None:
         self._detector = load_detector(Path(context.artifacts["saved"]))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    # MLflow would take type hints here for the schema of a table.
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN201
         return self._detector.score(Slice.from_arrays(model_input), Runtime())
 
 

@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import roc_auc_score
+
+from aml_pipeline.compute.devices import resolve_device
+from aml_pipeline.detectors.base import Lesson, Runtime
+from aml_pipeline.detectors.gcpal.pretraining import pretrain
+from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.registry import DETECTORS, load_detector
+from aml_pipeline.errors import UserError
+from aml_pipeline.knn.graph import knn_graph
+from aml_pipeline.settings import detectors as settings
+from aml_pipeline.settings.pipeline import KnnSettings
+from aml_pipeline_tests.graphs import planted_slice
+
+DATA, LABELS = planted_slice()
+PRETRAINING = settings.Pretraining(width=8, epochs=6, batch_size=128, learning_rate=0.01)
+GCPAL = settings.Gcpal(epochs=15, hidden=16, learning_rate=0.02)
+TRANSFORMER = settings.Transformer(epochs=10, layers=1, width=8, length=4, learning_rate=0.02)
+RECIPES = [
+    ("gbdt", settings.Gbdt(fixed_trees=60)),
+    ("random_forest", settings.RandomForest(trees=20)),
+    ("gcpal", GCPAL),
+    ("gcpal", replace(GCPAL, train_encoder=True)),
+    ("transformer", TRANSFORMER),
+    ("transformer", replace(TRANSFORMER, graph_loss="contrastive", scaling="standard")),
+]
+DEVICES = [
+    "cpu",
+    pytest.param(
+        "cuda",
+        marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")],
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def knn():
+    return knn_graph(DATA, "quantile", KnnSettings(k=4))[0]
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory, knn):
+    folder = tmp_path_factory.mktemp("encoder")
+    pretrain(DATA, knn, PRETRAINING, Runtime()).save(folder)
+    return folder
+
+
+def labelled(start, stop):
+    return Labelled(np.arange(start, stop), LABELS[start:stop])
+
+
+def fit(name, options, encoder, seed=0, train=None, validation=None, runtime=None):
+    lesson = Lesson(DATA, train or labelled(0, 150), validation, seed, encoder)
+    return DETECTORS[name].load_class().fit(lesson, options, runtime or Runtime())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("name", "options"), RECIPES)
+def test_learns_and_scores_alike_when_saved_or_sliced(name, options, encoder, tmp_path, device):
+    model = fit(name, options, encoder, runtime=Runtime(device))
+    scores = model.score(DATA, Runtime(device))
+    assert roc_auc_score(LABELS[150:], scores[150:]) > 0.93
+    model.save(tmp_path)
+    few = np.array([399, 7, 250])
+    on_cpu = load_detector(tmp_path).score(DATA.aimed_at(few), Runtime())
+    np.testing.assert_allclose(on_cpu, scores[few], atol=1e-5 if device == "cpu" else 1e-2)
+
+
+@pytest.mark.parametrize(("name", "options"), RECIPES)
+def test_a_seed_gives_the_same_scores_twice(name, options, encoder):
+    first, again, other = (
+        fit(name, options, encoder, seed, validation=labelled(150, 250)).score(DATA, Runtime())
+        for seed in (1, 1, 2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_boosted_trees_learn_from_26_labels():
+    model = fit("gbdt", settings.Gbdt(), None, train=labelled(0, 26))
+    assert roc_auc_score(LABELS[26:], model.score(DATA, Runtime())[26:]) > 0.9
+
+
+def test_sampling_the_licit_class_keeps_scores_calibrated(encoder):
+    noise = replace(DATA, features=np.zeros_like(DATA.features))
+    options = replace(GCPAL, licit_per_illicit=1, dropout=0)
+    model = DETECTORS["gcpal"].load_class()
+    fitted = model.fit(Lesson(noise, labelled(0, 400), None, 0, encoder), options, Runtime())
+    assert fitted.score(noise, Runtime()).mean() == pytest.approx(LABELS.mean(), abs=0.04)
+
+
+def test_early_stopping_keeps_the_best_epoch(encoder):
+    from sklearn.metrics import average_precision_score
+
+    curve = []
+    runtime = Runtime(progress=lambda done, total, figures: curve.append(figures))
+    contrary = Labelled(np.arange(150, 400), 1 - LABELS[150:])
+    model = fit("gcpal", replace(GCPAL, patience=3), encoder, validation=contrary, runtime=runtime)
+    precisions = [figures["epoch_average_precision"] for figures in curve]
+    assert len(precisions) == np.argmax(precisions) + 4
+    kept = average_precision_score(contrary.labels, model.score(DATA, Runtime())[150:])
+    assert kept == pytest.approx(max(precisions), abs=1e-3)
+
+
+def test_a_missing_feature_is_refused():
+    model = fit("gbdt", settings.Gbdt(fixed_trees=2), None)
+    with pytest.raises(UserError, match="lacks: c"):
+        model.score(replace(DATA, feature_names=tuple("abxdef")), Runtime())
+
+
+def test_pretraining_lowers_its_loss_and_resumes_exactly(knn, tmp_path):
+    curve, epochs = [], []
+    whole = pretrain(DATA, knn, PRETRAINING, Runtime(progress=lambda *at: curve.append(at[2])))
+    assert curve[-1]["loss"] < curve[0]["loss"] - 0.1
+    assert curve[-1]["anchors_with_neighbour_positive"] == 1
+
+    def interrupt(done, total, figures):
+        epochs.append(done)
+        if done == 2:
+            raise KeyboardInterrupt
+
+    runtime = Runtime(progress=interrupt, checkpoint=tmp_path / "checkpoint")
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(DATA, knn, PRETRAINING, runtime)
+    resumed = pretrain(DATA, knn, PRETRAINING, runtime)
+    assert epochs == [1, 2, 3, 4, 5, 6]
+    torch.testing.assert_close(
+        resumed.encoder.state_dict(), whole.encoder.state_dict(), rtol=0, atol=0
+    )
+
+
+def test_an_absent_gpu_is_an_error():
+    with pytest.raises(UserError, match="CUDA devices"):
+        resolve_device("cuda:99")

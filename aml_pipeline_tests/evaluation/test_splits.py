@@ -1,0 +1,134 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import f1_score
+
+from aml_pipeline.cases.table import CASE_LABEL_SCHEMA
+from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.budgets import Budget, folds
+from aml_pipeline.evaluation.splits import TEST, TRAIN, UNKNOWN, VALIDATION, Split
+from aml_pipeline.settings.clock import DAY, Clock
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.sources import Source
+
+DAYS = np.repeat(np.arange(100), 20)
+LABELS = (np.arange(2000) % 10 == 0).astype(np.int8)
+WINDOWS = {"validation_from": 60, "test_from": 80}
+
+
+def make_split(days=DAYS, known_at=None, part=None, source="graph", **settings):
+    cases = pl.DataFrame({"case_id": np.arange(len(days)), "time": days * DAY, "part": part})
+    rows = {"row": np.arange(len(days)), "label": LABELS[: len(days)], "known_at": known_at}
+    labels = pl.DataFrame(rows | {"typology": None}).cast(CASE_LABEL_SCHEMA)
+    all_settings = Settings(source=Source(format=source), **settings)
+    return Split(cases, labels, int(days[-1]) * DAY, Clock(dated=False), all_settings)
+
+
+def counts(budget):
+    return {(part, label): n for part, label, n in budget.group_by("part", "label").len().rows()}
+
+
+def test_budgets_are_stratified_nested_and_seeded():
+    split = make_split(split=WINDOWS)
+    small, large = split.budget(0.1, 0), split.budget(0.5, 0)
+    assert counts(small) == {
+        (TRAIN, 0): 108,
+        (TRAIN, 1): 12,
+        (VALIDATION, 0): 36,
+        (VALIDATION, 1): 4,
+    }
+    assert set(small["row"]) < set(large["row"]) < set(range(1600))
+    assert small.equals(make_split(split=WINDOWS).budget(0.1, 0))
+    assert not small.equals(split.budget(0.1, 1))
+
+
+@pytest.mark.parametrize(("largest", "tested"), [(0.2, 1600), (1.0, 400)])
+def test_random_protocol_tests_on_what_the_largest_budget_leaves(largest, tested):
+    split = make_split(split={"protocol": "random"}, label_ratios=[0.05, largest])
+    small, large, parts = split.budget(0.05, 3), split.budget(largest, 3), split.parts(3)
+    assert (len(small), small["label"].sum()) == (100, 10)
+    assert set(small["row"]) < set(large["row"]) == set(np.flatnonzero(parts != TEST))
+    assert (np.sum(parts == TEST), LABELS[parts == TEST].mean()) == (tested, 0.1)
+
+
+def test_hindsight_is_left_out_at_the_end_of_each_window():
+    split = make_split(split=WINDOWS, hindsight="7d")
+    assert set(DAYS[split.budget(1.0, 0)["row"]]) == {*range(53), *range(60, 73)}
+    assert split.windows.visible_until == 73 * DAY
+
+
+def test_labels_wait_for_their_delay():
+    split = make_split(split=WINDOWS, label_delay="10d")
+    assert DAYS[split.budget(1.0, 0)["row"]].max() == 69
+    assert set(DAYS[split.labels == UNKNOWN]) == set(range(90, 100))
+
+
+def test_a_verdict_from_after_the_test_began_trains_nothing():
+    known_at = pl.Series([None] * 2000, dtype=pl.Int64).scatter([0, 10], [79 * DAY, 80 * DAY])
+    rows = set(make_split(known_at=known_at, split=WINDOWS).budget(1.0, 0)["row"])
+    assert rows == set(range(1600)) - {10}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({}, (60, 80)),
+        ({"label_delay": "20d"}, (33, 64)),
+        ({"days": np.repeat(np.arange(1, 50), 20), "source": "elliptic"}, (28, 35)),
+    ],
+)
+def test_default_windows(arguments, expected):
+    windows = make_split(**arguments).windows
+    assert (windows.validation_from / DAY, windows.test_from / DAY) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"days": np.zeros(50, int)}, "several times"),
+        ({"split": {"test_from": 400}}, "run from 0 to 99"),
+        ({"split": {"test_from": "2022-01-01"}}, "need a number"),
+        ({"label_delay": "200d"}, "mature"),
+        ({"split": {"protocol": "given"}}, "no parts"),
+    ],
+)
+def test_an_impossible_split_says_why(arguments, message):
+    with pytest.raises(UserError, match=message):
+        make_split(**arguments).parts(0)
+
+
+def test_given_parts_are_kept():
+    names = np.array(["test", "train", "validation"])[np.arange(2000) % 3]
+    split = make_split(part=names, split={"protocol": "given"})
+    assert set(names[split.budget(1.0, 0)["row"]]) == {"train", "validation"}
+    assert ((split.parts(0) == TEST) == (names == "test")).all()
+
+
+def test_a_small_budget_holds_nothing_out():
+    split = make_split(split=WINDOWS)
+    small, large = Budget.of(split.budget(0.45, 0)), Budget.of(split.budget(0.5, 0))
+    assert (small.validation, len(small.train)) == (None, 720)
+    assert (large.validation.illicit, len(large.train)) == (20, 600)
+    assert small.threshold(None, np.linspace(0, 1, 9)) == 0.5
+    assert "0 illicit" in Budget.of(split.budget(0.002, 0)).reason_to_skip
+
+
+def test_the_threshold_is_midway_below_the_best_f1():
+    budget = Budget.of(make_split(split=WINDOWS).budget(1.0, 0))
+    labels = budget.validation.labels
+    scores = np.random.default_rng(0).normal(2.0 * labels)
+    best = max(scores, key=lambda cut: f1_score(labels, scores >= cut))
+    assert budget.threshold(scores, scores) == (best + scores[scores < best].max()) / 2
+
+
+def test_a_rare_class_is_cut_at_its_prevalence():
+    table = pl.DataFrame({"row": range(200), "label": [1] * 4 + [0] * 196, "part": TRAIN})
+    scores = np.linspace(0, 0.1, 1000)
+    assert np.sum(scores >= Budget.of(table).threshold(None, scores)) == 20
+
+
+def test_folds_are_stratified_and_cover_every_label_once():
+    labelled = Budget.of(make_split(split=WINDOWS).budget(0.1, 0)).everything
+    masks = list(folds(labelled, 4))
+    assert (np.sum(masks, axis=0) == 1).all()
+    assert [labelled[mask].illicit for mask in masks] == [4] * 4

@@ -1,0 +1,27 @@
+"""Ways to run the product, as its users do."""
+
+import os
+import subprocess
+import sys
+
+from aml_pipeline.orchestration.launch import run_training
+
+
+def environment(home):
+    return os.environ | {"AML_CONFIG": str(home.settings_file), "AML_STATE": str(home.state)}
+
+
+def aml(home, *arguments, **options):
+    command = [sys.executable, "-m", "aml_pipeline", *map(str, arguments)]
+    return subprocess.run(command, env=environment(home), capture_output=True, text=True, **options)
+
+
+def train(home, overrides=None, select=(), preset="default"):
+    """Each asset's metadata, from a real Dagster run in this process."""
+    return run_training(home, next(iter(home.datasets)), preset, overrides or {}, select)
+
+
+def rebuilt(made):
+    return {
+        name for name, data in made.items() if data.get("trained") or data.get("reused") is False
+    }

@@ -1,0 +1,32 @@
+"""Large inputs for timing. Scores on them mean nothing."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.sources.simulator.bank import simulate_bank
+
+PUBLIC_DATA = Path(os.environ.get("AML_TEST_DATA", "../shared/data"))
+
+
+def full_size_elliptic(folder: Path) -> dict[str, Any]:
+    """The real graph, steps and labels. Each feature row blends two rows of step 30."""
+    graph, step30 = PUBLIC_DATA / "elliptic_graph", PUBLIC_DATA / "elliptic_step30"
+    for name in ("elliptic_txs_classes.csv", "elliptic_txs_edgelist.csv"):
+        shutil.copyfile(graph / name, folder / name)
+    nodes = pl.read_csv(graph / "time_steps.csv")
+    rows = pl.read_csv(step30 / "elliptic_txs_features.csv", has_header=False).to_numpy()[:, 2:]
+    rng = np.random.default_rng(0)
+    first, second = rows[rng.integers(len(rows), size=(2, len(nodes)))]
+    share = rng.beta(0.5, 0.5, (len(nodes), 1))
+    features = pl.DataFrame(share * first + (1 - share) * second)
+    nodes.hstack(features).write_csv(folder / "elliptic_txs_features.csv", include_header=False)
+    return {"format": "elliptic", "path": "."}
+
+
+def bank(folder: Path, payments: int) -> dict[str, Any]:
+    return simulate_bank(folder, payments, seed=0)
