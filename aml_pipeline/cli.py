@@ -5,11 +5,15 @@ from pathlib import Path
 
 import click
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.steps.outages import explaining_outages
 
 _PATH = click.Path(path_type=Path)
 _config = click.option(
     "--config", type=_PATH, help="The settings file. [default: $AML_CONFIG, else ./aml.yaml]"
+)
+_set = click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting."
 )
 
 
@@ -54,7 +58,7 @@ def simulate(name: str, payments: int, seed: int, config: Path | None) -> None:
 @click.argument("name")
 @click.option("--preset", default="default", show_default=True, help="quick, default or paper.")
 @click.option("--select", default="", metavar="ASSET,...", help="Materialise only these assets.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+@_set
 @click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
 @_config
 def run(
@@ -72,6 +76,77 @@ def run(
 
 
 @aml.command()
+@click.argument("name")
+@click.argument("files", nargs=-1, type=_PATH)
+@click.option("--out", required=True, type=_PATH, help="A .parquet or .csv file to write.")
+@_set
+@_config
+def score(
+    name: str, files: tuple[Path, ...], out: Path, assignments: tuple[str, ...], config: Path | None
+) -> None:
+    """Score every case in FILES with the champion.
+
+    Without FILES, score what is new in the dataset, and raise its alerts.
+    """
+    from aml_pipeline.commands import scoring
+
+    scoring.score(config, name, files, out, assignments)
+
+
+@aml.command()
+@click.argument("name")
+@click.option("--out", required=True, type=_PATH, help="A .parquet, .csv or .html file to write.")
+@click.option("--since", metavar="DATE", help="Leave out earlier periods.")
+@click.option("--history", is_flag=True, help="Give every revision, not only the latest.")
+@click.option("--verdicts", is_flag=True, help="Write a label file for investigators to fill in.")
+@_config
+def alerts(
+    name: str, out: Path, since: str | None, history: bool, verdicts: bool, config: Path | None
+) -> None:
+    """Export the alerts that were issued, latest period first."""
+    from aml_pipeline.commands.scoring import export_alerts
+
+    export_alerts(config, name, out, since, history, verdicts)
+
+
+@aml.command(context_settings={"ignore_unknown_options": True})  # an id may start with a minus
+@click.argument("name")
+@click.argument("identity", metavar="ID")
+@click.option("--as-of", metavar="DATE", help="A time in the data. [default: the latest scored]")
+@_config
+def explain(name: str, identity: str, as_of: str | None, config: Path | None) -> None:
+    """Say why an account or a case was or was not alerted."""
+    from aml_pipeline.commands.scoring import explain_account
+
+    explain_account(config, name, identity, as_of)
+
+
+@aml.command()
+@click.argument("name")
+@click.option("--rollback", is_flag=True, help="Go back to the previous champion instead.")
+@click.option("--force", is_flag=True, help="Promote one that has not passed; needs --reason.")
+@click.option("--reason", help="Why, for the record.")
+@_config
+def promote(
+    name: str, rollback: bool, force: bool, reason: str | None, config: Path | None
+) -> None:
+    """Make the challenger the champion."""
+    from aml_pipeline.commands.upkeep import promote_or_roll_back
+
+    promote_or_roll_back(config, name, rollback, force, reason)
+
+
+@aml.command()
+@click.option("--dry-run", is_flag=True, help="Only say how much.")
+@_config
+def prune(dry_run: bool, config: Path | None) -> None:
+    """Free the outputs that nothing refers to. Records and models stay."""
+    from aml_pipeline.commands.upkeep import prune_outputs
+
+    prune_outputs(config, dry_run)
+
+
+@aml.command()
 @_config
 def ui(config: Path | None) -> None:
     """Serve Dagster and MLflow on loopback until Ctrl-C."""
@@ -82,7 +157,8 @@ def ui(config: Path | None) -> None:
 
 def main() -> None:
     try:
-        aml()
-    except UserError as error:
+        with explaining_outages():
+            aml()
+    except (UserError, OutageError) as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, UserError) else 1)

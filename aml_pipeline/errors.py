@@ -3,3 +3,7 @@
 
 class UserError(Exception):
     """A mistake in settings or data. The message names the file, the place and the fix."""
+
+
+class OutageError(Exception):
+    """The disk or a service failed. Finished work is safe, and running again continues it."""

@@ -60,9 +60,9 @@ def graph_tables(size=900, steps=10, seed=0):
     return nodes, pl.DataFrame({"src": nodes["node"][ends[0]], "dst": nodes["node"][ends[1]]})
 
 
-def write_home(folder, entries):
+def write_home(folder, entries, **top_level):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "aml.yaml").write_text(yaml.safe_dump(TINY | {"datasets": entries}))
+    (folder / "aml.yaml").write_text(yaml.safe_dump(TINY | top_level | {"datasets": entries}))
     return Home(folder / "aml.yaml", folder / ".aml")
 
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from aml_pipeline.orchestration.launch import run_training
+from aml_pipeline.orchestration.launch import run_scoring, run_training
 
 
 def environment(home):
@@ -19,6 +19,10 @@ def aml(home, *arguments, **options):
 def train(home, overrides=None, select=(), preset="default"):
     """Each asset's metadata, from a real Dagster run in this process."""
     return run_training(home, next(iter(home.datasets)), preset, overrides or {}, select)
+
+
+def score_new(home, overrides=None):
+    return run_scoring(home, next(iter(home.datasets)), overrides or {})
 
 
 def rebuilt(made):

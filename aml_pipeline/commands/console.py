@@ -3,12 +3,12 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 @contextmanager
-def progress_on_stderr() -> Iterator[None]:
+def progress_on_stderr() -> Iterator[Callable[[str], None]]:
     """Shows progress, and diverts whatever a library prints, from C code too."""
     logger, handler = logging.getLogger("aml_pipeline.progress"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
@@ -17,7 +17,7 @@ def progress_on_stderr() -> Iterator[None]:
     original = os.dup(1)
     os.dup2(2, 1)
     try:
-        yield
+        yield logger.info
     finally:
         sys.stdout.flush()
         os.dup2(original, 1)

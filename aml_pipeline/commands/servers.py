@@ -13,9 +13,9 @@ from pathlib import Path
 import click
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import dagster_home
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.catalog import catalog
 from aml_pipeline.tracking.locations import MlflowLocation
 from aml_pipeline.tracking.tracker import open_store
 
@@ -25,9 +25,10 @@ _GRACE_SECONDS = 20
 
 def serve(config: Path | None) -> None:
     home = Home.locate(config)
-    for dataset in home.datasets:
-        catalog(home.settings(dataset))  # a mistake reads better here than in a server's log
-    ports = {"Dagster": home.ui.dagster_port, "MLflow": home.ui.mlflow_port}
+    build_definitions(home)  # a mistake reads better here than in a server's log
+    ports = {"Dagster": home.services.ui.dagster_port}
+    if not home.services.mlflow_server:
+        ports["MLflow"] = home.services.ui.mlflow_port
     for name, port in ports.items():
         if _is_listening(port):
             raise UserError(
@@ -41,6 +42,7 @@ def serve(config: Path | None) -> None:
         servers = {
             name: stack.enter_context(_server(command, environment, logs / f"{name.lower()}.log"))
             for name, command in _commands(home).items()
+            if name in ports
         }
         starting = dict(ports)
         while True:
@@ -63,7 +65,7 @@ def _environment(home: Home) -> dict[str, str]:
 
 
 def _commands(home: Home) -> dict[str, list[str]]:
-    mlflow, ui = MlflowLocation(home), home.ui
+    mlflow, ui = MlflowLocation(home), home.services.ui
     return {
         "Dagster": [
             *("dagster", "dev", "--module-name", "aml_pipeline.definitions"),
@@ -71,7 +73,7 @@ def _commands(home: Home) -> dict[str, list[str]]:
         ],
         "MLflow": [
             *("mlflow", "server", "--workers", "1", "--host", _HOST, "--port", str(ui.mlflow_port)),
-            *("--backend-store-uri", mlflow.store_uri, "--no-serve-artifacts"),
+            *("--backend-store-uri", mlflow.local_store_uri, "--no-serve-artifacts"),
             *("--default-artifact-root", mlflow.artifact_uri),
         ],
     }

@@ -9,6 +9,7 @@ import click
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
+from aml_pipeline.steps.archive import Archive
 
 
 def train(
@@ -22,23 +23,21 @@ def train(
     home, overrides = Home.locate(config), parse_assignments(assignments)
     settings = home.settings(dataset, preset, overrides)
     with progress_on_stderr():
-        from aml_pipeline.orchestration.launch import RunFailedError, run_training
+        from aml_pipeline.orchestration.launch import run_training
 
-        try:
-            made = run_training(home, dataset, preset, overrides, select)
-        except RunFailedError as error:
-            raise click.ClickException(str(error)) from error
-    evaluation = made.get("evaluation", {})
+        made = run_training(home, dataset, preset, overrides, select)
+    evaluation, report = made.get("evaluation", {}), made.get("report", {}).get("file")
+    champion = Archive(home, dataset).standing().champion
     if as_json:
         answer = {
             "dataset": dataset,
             "protocol": settings.split.protocol,
-            "champion_version": None,
-            "report": None,
+            "champion_version": champion and str(champion),
+            "report": report,
             "results": evaluation.get("results", []),
         }
         click.echo(json.dumps(answer))
     elif evaluation:
-        click.echo(
-            f"\n{evaluation['comparison']}\n\nPredictions and charts: {evaluation['folder']}"
-        )
+        click.echo(f"\n{evaluation['comparison']}\n\nPredictions: {evaluation['folder']}")
+    if report and not as_json:
+        click.echo(f"Report: {report}")

@@ -36,16 +36,27 @@ class Lesson:
     validation: Labelled | None  # only for choosing when to stop
     seed: int
     pretrained: Path | None = None
+    stop_after: int | None = None  # epochs or trees, where an earlier fit has chosen them
 
 
 class Scorer(ABC):
     """A fitted model. It needs only its saved state and one slice."""
 
     name: ClassVar[str]
+    feature_names: tuple[str, ...]
+
+    @property
+    def hops(self) -> int:
+        """How many edges or sequences away the farthest case that a score depends on lies."""
+        return 0
 
     @abstractmethod
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
         """The probability that each target is illicit, as float64. It uses no randomness."""
+
+    @abstractmethod
+    def attribute(self, data: Slice) -> np.ndarray:
+        """[targets, feature_names]: how much each of a case's own features raises its score."""
 
     @abstractmethod
     def write(self, folder: Path) -> dict[str, Any]:
@@ -63,6 +74,8 @@ class Scorer(ABC):
 
 class Detector(Scorer):
     """A model that learns from labelled cases."""
+
+    stopped_after: int | None = None  # the best epoch or tree on validation; not saved
 
     @classmethod
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,18 +31,38 @@ def blend(scores: list[np.ndarray], weights: list[float]) -> np.ndarray:
 @dataclass
 class Ensemble(Scorer):
     name = "ensemble"
-    members: dict[str, Path]  # saved detectors, which are loaded one at a time
+    members: dict[str, Path]  # saved detectors, which are loaded only to score
     weights: dict[str, float]
+    feature_names: tuple[str, ...]
+
+    @cached_property
+    def _loaded(self) -> list[Scorer]:
+        return [load_detector(self.members[name]) for name in self.weights]
+
+    @property
+    def hops(self) -> int:
+        return max(member.hops for member in self._loaded)
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
-        scores = [load_detector(self.members[name]).score(data, runtime) for name in self.weights]
+        scores = [member.score(data, runtime) for member in self._loaded]
         return blend(scores, list(self.weights.values()))
+
+    def attribute(self, data: Slice) -> np.ndarray:
+        """Each member's part of the score is shared out as its own attributions are."""
+        total = np.zeros((len(data.targets), len(self.feature_names)))
+        for member, weight in zip(self._loaded, self.weights.values(), strict=True):
+            credit = member.attribute(data)
+            shares = credit / np.abs(credit).sum(axis=1, keepdims=True).clip(min=1e-12)
+            columns = [self.feature_names.index(name) for name in member.feature_names]
+            total[:, columns] += weight * member.score(data, Runtime())[:, None] * shares
+        return total
 
     def write(self, folder: Path) -> dict[str, Any]:
         for name in self.weights:
             shutil.copytree(self.members[name], folder / name)
-        return {"weights": self.weights}
+        return {"weights": self.weights, "feature_names": self.feature_names}
 
     @classmethod
     def read(cls, folder: Path, state: dict[str, Any]) -> Self:
-        return cls({name: folder / name for name in state["weights"]}, state["weights"])
+        members = {name: folder / name for name in state["weights"]}
+        return cls(members, state["weights"], tuple(state["feature_names"]))

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,10 +16,16 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.settings.detectors import Training
 
 _FEWEST_STEPS_PER_EPOCH = 4
-_VALIDATION_CASES = (3000, 1000)  # licit, illicit
+_VALIDATION_CASES = (2000, 500)  # licit, illicit
+_LEAST_GAIN = 0.002  # of average precision; less is noise, and not worth the epochs
 
 BatchLoss = Callable[[np.ndarray, Tensor, np.random.Generator], Tensor]
 Logits = Callable[[np.ndarray], np.ndarray]
+
+
+class Trained(NamedTuple):
+    shift: float  # what to add to the logits to undo the sampling of classes
+    best_epoch: int | None
 
 
 class _EarlyStopping:
@@ -30,14 +37,14 @@ class _EarlyStopping:
         self._licit_weight = math.exp(self._sample.log_odds - validation.log_odds)
         self._best = -1.0
         self.weights: dict[str, Tensor] = {}
-        self.epochs_without_gain = 0
+        self.best_epoch = 0
 
-    def measure(self) -> float:
+    def measure(self, epoch: int) -> float:
         self._model.eval()
         scores = self._logits(self._sample.rows)
         precision = Ranking.of(self._sample.labels, scores, self._licit_weight).average_precision
-        self.epochs_without_gain = 0 if precision > self._best else self.epochs_without_gain + 1
-        if precision >= self._best:
+        if precision > self._best + _LEAST_GAIN:
+            self.best_epoch = epoch
             self._best, self.weights = precision, copy.deepcopy(self._model.state_dict())
         return precision
 
@@ -57,8 +64,7 @@ def train_classifier(
     lesson: Lesson,
     options: Training,
     runtime: Runtime,
-) -> float:
-    """Fits `model`, and returns what to add to its logits to undo the sampling of classes."""
+) -> Trained:
     rng = np.random.default_rng(lesson.seed)
     sample = _draw_epoch(lesson.train, options, rng)
     steps = max(math.ceil(len(sample) / options.batch_size), _FEWEST_STEPS_PER_EPOCH)
@@ -71,7 +77,7 @@ def train_classifier(
         optimiser, lambda step: _warm_then_cool(step / (options.epochs * steps))
     )
     stopping = lesson.validation and _EarlyStopping(model, logits, lesson.validation, lesson.seed)
-    for epoch in range(options.epochs):
+    for epoch in range(1, (lesson.stop_after or options.epochs) + 1):
         model.train()
         total = torch.zeros((), device=runtime.device)
         for index in np.array_split(rng.permutation(len(sample)), steps):
@@ -85,15 +91,16 @@ def train_classifier(
             total += loss.detach()
         figures = {"loss": finite_loss(total / steps)}
         if stopping:
-            figures["epoch_average_precision"] = stopping.measure()
-        runtime.progress(epoch + 1, options.epochs, figures)
-        if stopping and stopping.epochs_without_gain >= options.patience:
+            figures["epoch_average_precision"] = stopping.measure(epoch)
+        runtime.progress(epoch, lesson.stop_after or options.epochs, figures)
+        if stopping and epoch - stopping.best_epoch >= options.patience:
             break
         sample = _draw_epoch(lesson.train, options, rng)
     if stopping:
         model.load_state_dict(stopping.weights)
     model.eval()
-    return lesson.train.log_odds - sample.log_odds
+    shift = lesson.train.log_odds - sample.log_odds
+    return Trained(shift, stopping.best_epoch if stopping else None)
 
 
 def finite_loss(loss: Tensor) -> float:

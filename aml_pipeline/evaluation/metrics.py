@@ -30,10 +30,10 @@ def classification_figures(labels: np.ndarray, scores: np.ndarray, flagged: np.n
     }
 
 
-def within_budget(share: float) -> pl.Expr:
-    """The top `share` of each period's cases, rounded up. Case order settles ties."""
+def within_budget(budget: float) -> pl.Expr:
+    """Each period's top cases: a count, or a share under 1, rounded up. Case order settles ties."""
     rank = pl.col("score").rank("ordinal", descending=True)
-    return (rank <= (pl.len() * share).round(9).ceil()).over("period")
+    return (rank <= (budget if budget >= 1 else (pl.len() * budget).round(9).ceil())).over("period")
 
 
 def measure(cases: pl.DataFrame, alert_budget: float) -> dict[str, Any]:
@@ -42,8 +42,8 @@ def measure(cases: pl.DataFrame, alert_budget: float) -> dict[str, Any]:
     labelled, illicit = cases.drop_nulls("label"), cases.filter(label=1)
     periods = labelled.sort("period", maintain_order=True).partition_by("period")
     return {
-        "test": _classification(labelled) | _at_budget(cases) | _never_reported(illicit),
-        "periods": [{"period": part["period"][0]} | _classification(part) for part in periods],
+        "test": labelled_figures(labelled) | _at_budget(cases) | _never_reported(illicit),
+        "periods": [{"period": part["period"][0]} | labelled_figures(part) for part in periods],
         "typologies": illicit.drop_nulls("typology")
         .group_by("typology")
         .agg(cases=pl.len(), recall=pl.mean("flagged"), recall_at_budget=pl.mean("alerted"))
@@ -52,7 +52,7 @@ def measure(cases: pl.DataFrame, alert_budget: float) -> dict[str, Any]:
     }
 
 
-def _classification(labelled: pl.DataFrame) -> Figures:
+def labelled_figures(labelled: pl.DataFrame) -> Figures:
     return classification_figures(*(labelled[c].to_numpy() for c in ("label", "score", "flagged")))
 
 

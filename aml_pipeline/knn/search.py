@@ -39,7 +39,8 @@ def nearest_neighbours(vectors: np.ndarray, settings: KnnSettings) -> Neighbours
         index.nprobe = min(index.nlist, math.ceil(index.nprobe * 1.4))
     found = _search(index, vectors, everyone, k)
     short = np.flatnonzero((found < 0).any(axis=1))
-    found[short] = _search(exact, vectors, short, k)
+    if len(short):  # FAISS divides by the number of queries
+        found[short] = _search(exact, vectors, short, k)
     recall = _recall(vectors, checking, found[checking], _search(exact, vectors, checking, k))
     return Neighbours(found, f"IVF{index.nlist}, {index.nprobe} probes", recall)
 

@@ -2,71 +2,91 @@
 
 import time
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of
 from aml_pipeline.orchestration.resources import RESOURCE
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.steps.catalog import Entry, catalog
+from aml_pipeline.steps.outages import explaining_outages
 from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.step import Link, Markdown
+from aml_pipeline.steps.step import Link, Markdown, Outcome
 from aml_pipeline.validation.rules import Verdict
 
-USER_ERROR = "user_error"
+CAUSE = "cause"  # of a failure that needs no traceback: the name of its error
 
 Event = dg.MaterializeResult | dg.AssetCheckResult
 
 
-def build_asset(home: Home, dataset: str, entry: Entry) -> dg.AssetsDefinition:
-    key = dg.AssetKey([dataset, entry.name])
+def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> dg.AssetsDefinition:
+    key, is_partitioned = dg.AssetKey([dataset, entry.name]), entry.job == "scoring"
     spec = dg.AssetSpec(
         key,
         deps=[dg.AssetKey([dataset, name]) for name in entry.needs],
         description=entry.description,
-        group_name=dataset,
+        group_name=dataset if entry.job == "training" else f"{dataset}_scoring",
         skippable=True,
+        partitions_def=periods_of(dataset) if is_partitioned else None,
+        freshness_policy=_freshness(settings) if entry.name == "scores" else None,
     )
 
     @dg.multi_asset(
         name=f"{dataset}__{entry.name}",
         specs=[spec],
         check_specs=[
-            dg.AssetCheckSpec(name, asset=key, description=text, blocking=True)
+            dg.AssetCheckSpec(name, asset=key, description=text, blocking=entry.blocking)
             for name, text in entry.checks.items()
         ],
         required_resource_keys={RESOURCE},
+        backfill_policy=dg.BackfillPolicy.single_run() if is_partitioned else None,
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
         try:
-            # The file is read again, since it may have changed since the definitions were loaded.
-            current = Home(home.settings_file, home.state)
-            run = getattr(context.resources, RESOURCE).open_run(context, current, dataset)
-            if entry.name in catalog(run.settings):
-                yield from _materialise(run, entry, key)
-            else:
-                run.log(f"{entry.name}: not needed by this run's detectors")
-        except UserError as error:
-            raise dg.Failure(str(error), {USER_ERROR: True}, allow_retries=False) from None
+            with explaining_outages():
+                resource = getattr(context.resources, RESOURCE)
+                run = resource.open_run(context, home.reread(), dataset, entry.job == "training")
+                if entry.name in catalog(run.settings):
+                    yield from _materialise(context, run, entry, key)
+                else:
+                    run.log(f"{entry.name}: not needed by this run's detectors")
+        except (UserError, OutageError) as error:
+            cause = UserError if isinstance(error, UserError) else OutageError
+            raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
 
     return asset
 
 
-def _materialise(run: Run, entry: Entry, key: dg.AssetKey) -> Iterator[Event]:
-    started, step = time.monotonic(), entry.bind(run)
-    outcome = step.materialise()
-    checks = [_check_result(verdict, key) for verdict in outcome.verdicts]
-    if not all(check.passed for check in checks):
+def _freshness(settings: Settings) -> dg.FreshnessPolicy | None:
+    window = timedelta(microseconds=microseconds(settings.scoring.fresh_within))
+    window = max(window, timedelta(minutes=1))  # the shortest that Dagster takes
+    return dg.FreshnessPolicy.time_window(window) if settings.scoring.on_arrival else None
+
+
+def _materialise(
+    context: dg.AssetExecutionContext, run: Run, entry: Entry, key: dg.AssetKey
+) -> Iterator[Event]:
+    started = time.monotonic()
+    if entry.job == "scoring":
+        step = entry.bind(run, list(context.partition_keys), ONLY_PENDING in context.run.tags)
+    else:
+        step = entry.bind(run)
+    outcome: Outcome = step.materialise()
+    checks = [_check_result(verdict, key, entry.blocking) for verdict in outcome.verdicts]
+    if entry.blocking and not all(check.passed for check in checks):
         yield from checks
         step.output()  # raises, with every failure in its message
-    for verdict in outcome.verdicts:
-        if verdict.count:
-            run.log(verdict.message)
-    plain = (f"{k} {v}" for k, v in outcome.metadata.items() if type(v) is int and v)
-    details = "reused" if outcome.metadata.get("reused") is True else ", ".join(plain)
-    run.log(f"{entry.name}: {details or 'done'} ({time.monotonic() - started:.1f} s)")
+    if outcome.partitions:
+        context.instance.add_dynamic_partitions(
+            str(periods_of(run.dataset).name), outcome.partitions
+        )
+    _announce(run, entry, outcome, time.monotonic() - started)
     yield dg.MaterializeResult(
         asset_key=key,
         metadata={name: _metadata(value) for name, value in outcome.metadata.items()},
@@ -75,11 +95,23 @@ def _materialise(run: Run, entry: Entry, key: dg.AssetKey) -> Iterator[Event]:
     )
 
 
-def _check_result(verdict: Verdict, key: dg.AssetKey) -> dg.AssetCheckResult:
+def _announce(run: Run, entry: Entry, outcome: Outcome, seconds: float) -> None:
+    for verdict in outcome.verdicts:
+        if verdict.count:
+            run.log(verdict.message)
+    counts = [
+        f"{k.replace('_', ' ')} {v:,}" for k, v in outcome.metadata.items() if type(v) is int and v
+    ]
+    details = "reused" if outcome.metadata.get("reused") is True else ", ".join(counts) or "done"
+    run.log(f"{entry.name}: {details} ({seconds:.1f} s)")
+
+
+def _check_result(verdict: Verdict, key: dg.AssetKey, blocking: bool) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         asset_key=key,
         check_name=verdict.rule,
         passed=verdict.passed,
+        severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
         metadata={
             "message": verdict.message,
             "count": verdict.count,

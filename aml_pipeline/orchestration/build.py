@@ -6,14 +6,57 @@ from typing import Any
 
 import dagster as dg
 
+from aml_pipeline.orchestration.arrival_sensor import build_arrival_sensor
 from aml_pipeline.orchestration.assets import build_asset
+from aml_pipeline.orchestration.names import DATASET, job_name
 from aml_pipeline.orchestration.resources import RESOURCE, RunSettings
+from aml_pipeline.orchestration.retraining import build_drift_sensor, build_schedule
+from aml_pipeline.orchestration.webhook import build_webhook_sensor
+from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.steps.catalog import catalog
 
+_JOBS = {
+    "training": "Validates {}, trains and compares its detectors, and judges the best.",
+    "arrivals": "Reads the new files of {}, and adds their periods as partitions.",
+    "scoring": "Scores periods of {} with the champion, raises alerts and measures drift.",
+}
 
-def training_job_name(dataset: str) -> str:
-    return f"{dataset}_training"
+
+def build_definitions(
+    home: Home, datasets: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
+) -> dg.Definitions:
+    """The assets, jobs and automation of each named dataset, or of all."""
+    interval = microseconds(home.services.sensor_interval) // SECOND
+    shared = dg.Definitions(
+        resources={RESOURCE: RunSettings.configure_at_launch()},
+        executor=_executor(),
+        sensors=[build_webhook_sensor(home, interval)] if home.services.webhook else [],
+    )
+    own = (
+        _dataset(home, dataset, home.settings(dataset, overrides=overrides), interval)
+        for dataset in datasets or home.datasets
+    )
+    return dg.Definitions.merge(shared, *own)
+
+
+def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.Definitions:
+    entries = catalog(settings).values()
+    assets = {entry.name: build_asset(home, dataset, settings, entry) for entry in entries}
+    jobs = [
+        dg.define_asset_job(
+            job_name(dataset, job),
+            [assets[entry.name] for entry in entries if entry.job == job],
+            description=description.format(dataset),
+            tags={DATASET: dataset},
+        )
+        for job, description in _JOBS.items()
+    ]
+    sensors = [build_arrival_sensor(home, dataset, jobs[1:], interval, settings.scoring.on_arrival)]
+    sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []
+    schedules = [build_schedule(home, dataset, settings.schedule)] if settings.schedule else []
+    return dg.Definitions(assets.values(), schedules, sensors, jobs)
 
 
 def _executor() -> dg.ExecutorDefinition:
@@ -24,18 +67,3 @@ def _executor() -> dg.ExecutorDefinition:
     if sys.platform == "darwin":
         return dg.multiprocess_executor.configured({"max_concurrent": 1})
     return dg.in_process_executor
-
-
-def build_definitions(
-    home: Home, datasets: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
-) -> dg.Definitions:
-    """An asset group and a training job for each named dataset, or for all."""
-    assets, jobs = [], []
-    for dataset in datasets or home.datasets:
-        entries = catalog(home.settings(dataset, overrides=overrides))
-        group = [build_asset(home, dataset, entry) for entry in entries.values()]
-        assets += group
-        description = f"Validates {dataset}, trains its detectors and compares them."
-        jobs.append(dg.define_asset_job(training_job_name(dataset), group, description=description))
-    resources = {RESOURCE: RunSettings.configure_at_launch()}
-    return dg.Definitions(assets, jobs=jobs, resources=resources, executor=_executor())

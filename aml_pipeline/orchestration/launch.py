@@ -10,69 +10,109 @@ import dagster as dg
 from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
-from aml_pipeline.errors import UserError
-from aml_pipeline.orchestration.assets import USER_ERROR
-from aml_pipeline.orchestration.build import build_definitions, training_job_name
+from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.orchestration.assets import CAUSE
+from aml_pipeline.orchestration.build import build_definitions
+from aml_pipeline.orchestration.names import job_name, tags_for_pending
+from aml_pipeline.orchestration.recovery import fail_dead_runs
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import suggest
 from aml_pipeline.steps.catalog import catalog
 
-
-class RunFailedError(Exception):
-    """A step failed through no mistake of the user's."""
+Made = dict[str, dict[str, Any]]  # the metadata of each asset that was materialised
 
 
 def dagster_home(home: Home) -> Path:
     """The instance's folder, created if need be. A dagster.yaml that is there is the user's."""
     folder = home.state_folder("dagster")
     with FileLock(folder / "create.lock"):
-        if not (folder / "dagster.yaml").exists():
-            shutil.copyfile(Path(__file__).with_name("dagster.yaml"), folder / "dagster.yaml")
-        dg.DagsterInstance.from_config(str(folder)).dispose()
+        if not (folder / "created").exists():
+            # A process that was killed here leaves databases with half of their tables.
+            shutil.rmtree(folder / "history", ignore_errors=True)
+            shutil.rmtree(folder / "schedules", ignore_errors=True)
+            if not (folder / "dagster.yaml").exists():
+                draft = shutil.copyfile(Path(__file__).with_name("dagster.yaml"), folder / "draft")
+                draft.replace(folder / "dagster.yaml")
+            with dg.DagsterInstance.from_config(str(folder)) as instance:
+                (
+                    instance.get_runs(limit=1),
+                    instance.all_asset_keys(),
+                    instance.all_instigator_state(),
+                )
+            (folder / "created").touch()
     return folder
 
 
-def rebuild_job(settings_file: str, state: str, dataset: str, overrides: str) -> dg.JobDefinition:
+def open_instance(home: Home) -> dg.DagsterInstance:
+    return dg.DagsterInstance.from_config(str(dagster_home(home)))
+
+
+def rebuild_job(
+    settings_file: str, state: str, dataset: str, job: str, overrides: str
+) -> dg.JobDefinition:
     home = Home(Path(settings_file), Path(state))
     definitions = build_definitions(home, [dataset], json.loads(overrides))
-    return definitions.resolve_job_def(training_job_name(dataset))
+    return definitions.resolve_job_def(job_name(dataset, job))
 
 
 def run_training(
     home: Home, dataset: str, preset: str, overrides: Mapping[str, Any], select: Sequence[str] = ()
-) -> dict[str, dict[str, Any]]:
-    """Returns the metadata of each asset that was materialised."""
-    overrides = to_jsonable_python(overrides)
-    known = catalog(home.settings(dataset, preset, overrides))
+) -> Made:
+    entries = catalog(home.settings(dataset, preset, overrides)).values()
+    known = [entry.name for entry in entries if entry.job == "training"]
     names = [name.removeprefix(f"{dataset}/") for name in select]
     for name in names:
         if name not in known:
-            raise UserError(f"--select: {dataset} has no asset {name!r}.{suggest(name, known)}")
-    arguments: Any = (str(home.settings_file), str(home.state), dataset, json.dumps(overrides))
-    job = dg.build_reconstructable_job(__name__, rebuild_job.__name__, arguments)
+            raise UserError(f"--select: {dataset} trains no asset {name!r}.{suggest(name, known)}")
+    return run_job(home, dataset, "training", overrides, preset, names)
+
+
+def run_scoring(home: Home, dataset: str, overrides: Mapping[str, Any]) -> Made:
+    """Scores what is new, as the sensor would."""
+    made = run_job(home, dataset, "arrivals", overrides)
+    if not made["arrivals"]["pending"]:
+        return made
+    with open_instance(home) as instance:
+        tags = tags_for_pending(instance, dataset, made["arrivals"]["pending"])
+    return made | run_job(home, dataset, "scoring", overrides, tags=tags)
+
+
+def run_job(
+    home: Home,
+    dataset: str,
+    job: str,
+    overrides: Mapping[str, Any],
+    preset: str = "default",
+    select: Sequence[str] = (),
+    tags: Mapping[str, str] | None = None,
+) -> Made:
+    overrides = to_jsonable_python(overrides)
+    arguments: Any = (str(home.settings_file), str(home.state), dataset, job, json.dumps(overrides))
+    pointer = dg.build_reconstructable_job(__name__, rebuild_job.__name__, arguments)
     config = {
         "resources": {RESOURCE: {"config": {"preset": preset, "set": overrides}}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    selection = [dg.AssetKey([dataset, name]) for name in names] or None
-    with (
-        dg.DagsterInstance.from_config(str(dagster_home(home))) as instance,
-        dg.execute_job(job, instance, run_config=config, asset_selection=selection) as result,
-    ):
-        _raise_on_failure(result)
-        events = result.get_asset_materialization_events()
+    selection = [dg.AssetKey([dataset, name]) for name in select] or None
+    with open_instance(home) as instance:
+        fail_dead_runs(home, instance)
+        with dg.execute_job(pointer, instance, config, tags, asset_selection=selection) as result:
+            _raise_on_failure(result)
+            events = result.get_asset_materialization_events()
     made = [event.step_materialization_data.materialization for event in events]
     return {m.asset_key.path[-1]: {k: v.value for k, v in m.metadata.items()} for m in made}
 
 
 def _raise_on_failure(result: dg.JobExecutionResult) -> None:
     for event in result.get_step_failure_events():
-        data = event.step_failure_data
-        if data.user_failure_data and USER_ERROR in data.user_failure_data.metadata:
-            raise UserError(data.user_failure_data.description)
-        if data.error and "Interrupt" in data.error.to_string().partition("\n")[0]:
+        failure = event.step_failure_data.user_failure_data
+        if failure and CAUSE in failure.metadata:
+            is_mistake = failure.metadata[CAUSE].value == UserError.__name__
+            raise (UserError if is_mistake else OutageError)(failure.description)
+        error = event.step_failure_data.error
+        if error and error.cls_name == dg.DagsterExecutionInterruptedError.__name__:
             raise KeyboardInterrupt
-        raise RunFailedError(data.error_display_string)
+        raise OutageError(event.step_failure_data.error_display_string)
     if not result.success:
-        raise RunFailedError(f"Run {result.run_id} did not finish. Its log is in Dagster.")
+        raise OutageError(f"Run {result.run_id} did not finish. Its log is in Dagster.")

@@ -1,5 +1,6 @@
 """The building blocks of every settings section."""
 
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -28,3 +29,4 @@ def _checked_duration(text: str) -> str:
 
 DataPath = Annotated[Path, AfterValidator(_beside_settings_file)]
 Duration = Annotated[str, AfterValidator(_checked_duration)]
+Moment = float | date | datetime

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.layers import resolve, validated
-from aml_pipeline.settings.pipeline import Settings, UiSettings
+from aml_pipeline.settings.layers import merge, resolve, validated
+from aml_pipeline.settings.operations import HomeSettings
+from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.reading import parse_yaml, suggest
 
 SETTINGS_FILE = "aml.yaml"
@@ -40,6 +41,10 @@ class Home:
             )
         return cls(file, Path(os.environ.get("AML_STATE") or file.parent / ".aml").resolve())
 
+    def reread(self) -> "Home":
+        """The file may have changed since a long-lived process loaded it."""
+        return Home(self.settings_file, self.state)
+
     def state_folder(self, name: str) -> Path:
         """A folder within the state, which only its owner may read."""
         try:
@@ -66,9 +71,14 @@ class Home:
             check_dataset_name(name)
         return entries
 
+    @cached_property
+    def services(self) -> HomeSettings:
+        own = {key: value for key, value in self._top.items() if key in HomeSettings.model_fields}
+        return validated(HomeSettings, own, self.settings_file, "top level")
+
     @property
-    def ui(self) -> UiSettings:
-        return validated(UiSettings, self._document.get("ui") or {}, self.settings_file, "ui")
+    def _top(self) -> dict[str, Any]:
+        return merge([{key: value for key, value in self._document.items() if key != "datasets"}])
 
     def settings(
         self, dataset: str, preset: str = "default", overrides: Mapping[str, Any] | None = None
@@ -77,7 +87,9 @@ class Home:
             raise UserError(
                 f"{self.settings_file} has no dataset {dataset!r}.{suggest(dataset, self.datasets)}"
             )
-        shared = {key: value for key, value in self._document.items() if key != "datasets"}
+        shared = {
+            key: value for key, value in self._top.items() if key not in HomeSettings.model_fields
+        }
         entry = self.datasets[dataset]
         if not isinstance(entry, dict):
             raise UserError(f"{self.settings_file}: dataset {dataset} needs `format:` and more.")

@@ -1,18 +1,22 @@
 """Everything that one dataset's run can be told."""
 
-from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SerializeAsAny, field_validator
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
-from aml_pipeline.settings.base import Duration, Section
+from aml_pipeline.settings.base import Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.detectors import Gbdt, Gcpal, Pretraining, RandomForest, Transformer
 from aml_pipeline.settings.features import FeatureSettings
+from aml_pipeline.settings.operations import (
+    AlertSettings,
+    DriftSettings,
+    PromotionRule,
+    ScoringSettings,
+)
 from aml_pipeline.settings.sources import Source
 
 FeatureSet = Literal["lf", "af"]
-Moment = float | date | datetime
 
 
 class SplitSettings(Section):
@@ -47,8 +51,8 @@ class KnnSettings(Section):
 class EvaluationSettings(Section):
     """How results are measured."""
 
-    alert_budget: float = Field(
-        0.01, gt=0, le=1, description="The share of each period's cases that can be reviewed."
+    refit: bool = Field(
+        True, description="Once validation has chosen when to stop, fit again on all of a budget."
     )
     folds: int = Field(3, ge=2, description="Cross-validation folds within a small budget.")
 
@@ -61,13 +65,6 @@ class ComputeSettings(Section):
         pattern=r"^(auto|cpu|cuda(:\d+)?)$",
         description="`auto` (CUDA where there is one), `cpu`, `cuda` or `cuda:N`.",
     )
-
-
-class UiSettings(Section):
-    """Where `aml ui` listens, on loopback. Links between the two use these ports."""
-
-    dagster_port: int = Field(3000, ge=1, le=65535, description="Dagster's port.")
-    mlflow_port: int = Field(5000, ge=1, le=65535, description="MLflow's port.")
 
 
 class Settings(Section):
@@ -103,7 +100,27 @@ class Settings(Section):
     random_forest: RandomForest = RandomForest()
     evaluation: EvaluationSettings = EvaluationSettings()
     compute: ComputeSettings = ComputeSettings()
-    ui: UiSettings = UiSettings()
+    promotion: Literal["manual", "auto"] = Field(
+        "manual", description="Whether a challenger that passes waits for `aml promote`."
+    )
+    promotion_rule: PromotionRule = PromotionRule()
+    schedule: str | None = Field(
+        None, description="When to retrain, as a cron expression in UTC. It needs `label_delay`."
+    )
+    scoring: ScoringSettings = ScoringSettings()
+    alerts: AlertSettings = AlertSettings()
+    drift: DriftSettings = DriftSettings()
+
+    @model_validator(mode="after")
+    def _retraining_can_be_judged(self) -> Self:
+        if (self.schedule or self.drift.retrain) and self.label_delay is None:
+            raise ValueError(
+                "retraining on its own needs label_delay, or recent laundering that nobody has "
+                "found yet would be learnt as licit. Set it to how long verdicts take, or to 0d"
+            )
+        if (self.schedule or self.drift.retrain) and self.split.protocol != "temporal":
+            raise ValueError("retraining on its own needs split.protocol: temporal")
+        return self
 
     @field_validator("detectors", "label_ratios", "seeds")
     @classmethod

@@ -23,6 +23,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "seeds": [0, 1, 2, 3, 4],
+        "evaluation": {"refit": False},
         "knn": {"k": 15, "similarity": "dot"},
         "pretraining": {
             "scaling": "standard",

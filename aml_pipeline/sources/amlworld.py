@@ -38,8 +38,9 @@ _MATCHED_ON = ["time", "sender", "receiver", "amount"]
 _BEGIN = re.compile(r"BEGIN LAUNDERING ATTEMPT - ([^:]+)")
 
 
-def amlworld_files(source: AmlworldSource) -> list[Path]:
-    return ledger_files(source, find_paths(source.patterns) if source.patterns else [])
+def amlworld_files(source: AmlworldSource, labels: bool) -> list[Path]:
+    patterns = find_paths(source.patterns, required=labels) if source.patterns else []
+    return ledger_files(source, labels, patterns)
 
 
 def read_amlworld(

@@ -31,8 +31,9 @@ _COLUMNS = ["txId", "time step", *FEATURES]
 _CLASSES = {"1": 1, "2": 0, "illicit": 1, "licit": 0}
 
 
-def elliptic_files(source: EllipticSource) -> list[Path]:
-    files = [_find(source, name) for name in (FEATURES_FILE, EDGES_FILE, CLASSES_FILE)]
+def elliptic_files(source: EllipticSource, labels: bool) -> list[Path]:
+    names = [FEATURES_FILE, EDGES_FILE] + [CLASSES_FILE] * labels
+    files = [_find(source, name) for name in names]
     return list(dict.fromkeys(file.path for file in files))
 
 

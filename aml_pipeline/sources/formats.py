@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
 from aml_pipeline.sources import amlworld, elliptic, graph, ledger, saml_d
 from aml_pipeline.sources.tables import Tables
 
 
 @dataclass(frozen=True)
 class Format:
-    """Both take the format's settings. `read` takes `labels` too, and a ledger's takes `files`."""
+    """Both take the format's settings and `labels`. A ledger's `read` also takes `files`."""
 
-    files: Callable[[Any], list[Path]]
+    files: Callable[[Any, bool], list[Path]]
     read: Callable[..., Tables]
 
 
@@ -28,9 +28,9 @@ FORMATS = {
 }
 
 
-def source_files(source: Source) -> list[Path]:
+def source_files(source: Source, labels: bool = True) -> list[Path]:
     """Every file that `read_source` reads, in order."""
-    return FORMATS[source.format].files(source)
+    return FORMATS[source.format].files(source, labels)
 
 
 def read_source(source: Source, files: Sequence[Path] | None = None, labels: bool = True) -> Tables:
@@ -47,3 +47,14 @@ def read_source(source: Source, files: Sequence[Path] | None = None, labels: boo
             f"`format: {source.format}` cannot read loose files. Point its settings at them."
         )
     return read(source, labels=labels, files=files)
+
+
+def pointed_at(source: Source, files: Sequence[Path]) -> Source:
+    """A graph's settings with other files: nodes and edges, or Elliptic's folder, zip or files."""
+    if isinstance(source, GraphSource):
+        if len(files) != 2:
+            raise UserError("A graph needs two files: first its nodes, then its edges.")
+        nodes = source.nodes.model_copy(update={"path": files[0]})
+        edges = source.edges.model_copy(update={"path": files[1]})
+        return source.model_copy(update={"nodes": nodes, "edges": edges})
+    return source.model_copy(update={"path": files[0] if len(files) == 1 else files[0].parent})

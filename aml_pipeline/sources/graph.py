@@ -27,7 +27,7 @@ _PARTS = {
 }
 
 
-def graph_files(source: GraphSource) -> list[Path]:
+def graph_files(source: GraphSource, labels: bool) -> list[Path]:
     return find_paths(source.nodes.path) + find_paths(source.edges.path)
 
 

@@ -21,10 +21,10 @@ from aml_pipeline.sources.values.times import TimeReader
 Mend = Callable[[RawTable], RawTable]
 
 
-def ledger_files(source: PaymentsSource, others: Sequence[Path] = ()) -> list[Path]:
+def ledger_files(source: PaymentsSource, labels: bool, others: Sequence[Path] = ()) -> list[Path]:
     """The payment files, then `others` and the label files, which may share their folder."""
-    apart = [*others, *(find_paths(source.labels.path) if source.labels else [])]
-    return find_paths(source.path, but=apart) + apart
+    apart = [*others, *(find_paths(source.labels.path, required=labels) if source.labels else [])]
+    return find_paths(source.path, but=apart, required=labels) + (apart if labels else [])
 
 
 def as_ledger(

@@ -22,10 +22,11 @@ class Merged:
 
 def number_files(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The frames end to end, remembering which came later."""
-    return pl.concat(
+    numbered = (
         frame.with_columns(pl.lit(number, pl.Int32).alias(_FILE_NUMBER))
         for number, frame in enumerate(frames)
     )
+    return pl.concat(numbered, how="vertical_relaxed")
 
 
 def keep_latest(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

@@ -1,17 +1,15 @@
 """Turns validated tables into cases, and apart from them, their labels."""
 
-import json
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from aml_pipeline.cases.build import CaseData, CaseRecipe, build_cases
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
-from aml_pipeline.settings.clock import Clock, microseconds
 from aml_pipeline.settings.sources import PaymentsSource
-from aml_pipeline.sources.tables import Tables
 from aml_pipeline.steps.step import Step
 from aml_pipeline.steps.tables import ValidatedTables
 from aml_pipeline.store.arrays import map_graph, write_graph
@@ -19,7 +17,7 @@ from aml_pipeline.store.outputs import Summary
 
 TABLE, EDGES, PARENTS = "cases.parquet", "edges.safetensors", "parents.safetensors"
 ROWS = "rows.parquet"  # what features are made from: a graph's given features, or the payments
-FACTS = "facts.json"
+RECIPE, END = "recipe.json", "end.json"  # the end is the time of the latest row
 
 
 class CaseTable(Step):
@@ -38,44 +36,25 @@ class CaseTable(Step):
         return {
             "tables": ValidatedTables(self.run).digest(),
             "source": settings.source.model_dump(
-                include={"unit", "review_period", "external_accounts"}
+                include={"format", "unit", "review_period", "external_accounts"}
             ),
             "cases": settings.cases,
         }
 
     def build(self, folder: Path) -> Summary:
-        tables, source = ValidatedTables(self.run).load(), self.run.settings.source
-        if isinstance(source, PaymentsSource):
-            cases, rows = self._from_ledger(tables, source)
-            end = rows["time"][-1]
-        else:
-            cases, rows = self._from_graph(tables, folder)
-            end = cases.table["time"][-1]
-        rows.write_parquet(folder / ROWS, compression="lz4")
-        cases.table.write_parquet(folder / TABLE, compression="lz4")
-        write_graph(folder / EDGES, cases.edges)
-        facts = {"clock": asdict(tables.facts.clock), "local": tables.facts.local_features}
-        (folder / FACTS).write_text(json.dumps(facts | {"end": end}))
-        return {"unit": self.unit, "cases": len(cases.table), "edges": len(cases.edges.indices)}
-
-    def _from_graph(self, tables: Tables, folder: Path) -> tuple[Cases, pl.DataFrame]:
-        from aml_pipeline.cases.nodes import node_cases
-
-        nodes = node_cases(tables, self.run.settings.cases)
-        write_graph(folder / PARENTS, nodes.parents)
-        return nodes.cases, nodes.features
-
-    def _from_ledger(self, tables: Tables, source: PaymentsSource) -> tuple[Cases, pl.DataFrame]:
-        from aml_pipeline.cases.accounts import account_cases
-        from aml_pipeline.cases.labels import has_dated_labels
-        from aml_pipeline.cases.payments import payment_cases
-
-        ledger = Ledger.from_payments(tables.frames.pop("payments"), source.external_accounts)
-        if source.unit == "payment":
-            return payment_cases(ledger, self.run.settings.cases), ledger.payments
-        period = microseconds(source.review_period) if has_dated_labels(tables) else None
-        cases = account_cases(ledger, self.run.settings.cases, period, tables.facts.clock)
-        return cases, ledger.payments
+        tables, settings = ValidatedTables(self.run).load(), self.run.settings
+        recipe = CaseRecipe.settle(tables, settings.source, settings.cases)
+        data = build_cases(tables, recipe)
+        data.rows.write_parquet(folder / ROWS, compression="lz4")
+        data.cases.table.write_parquet(folder / TABLE, compression="lz4")
+        write_graph(folder / EDGES, data.cases.edges)
+        if data.parents is not None:
+            write_graph(folder / PARENTS, data.parents)
+        (folder / RECIPE).write_text(recipe.model_dump_json())
+        counts = {"cases": len(data.cases.table), "edges": len(data.cases.edges.indices)}
+        end = (data.cases.table if recipe.unit == "node" else data.rows)["time"][-1]
+        (folder / END).write_text(str(end))
+        return {"unit": self.unit} | counts
 
     def table(self, *columns: str) -> pl.DataFrame:
         return pl.read_parquet(self.output().path(TABLE), columns=list(columns) or None, glob=False)
@@ -86,12 +65,18 @@ class CaseTable(Step):
     def rows(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.output().path(ROWS), glob=False)
 
-    def ledger(self) -> Ledger:
-        """Without the text columns, which take the most memory and which no feature may read."""
-        return Ledger(self.rows().drop("id", "sender", "receiver").collect())
+    def recipe(self) -> CaseRecipe:
+        return CaseRecipe(**self.output().json(RECIPE))
 
-    def clock(self) -> Clock:
-        return Clock(**self.output().json(FACTS)["clock"])
+    def data(self, with_ids: bool = False) -> CaseData:
+        """A ledger's ids take the most memory, and no feature may read them."""
+        recipe, rows, cases = self.recipe(), self.rows(), self.load()
+        if recipe.unit == "node":
+            return CaseData(recipe, cases, rows.collect(), map_graph(self.output().path(PARENTS)))
+        if not with_ids:
+            rows = rows.drop("id", "sender", "receiver")
+            cases = replace(cases, table=cases.table.drop("case_id"))
+        return CaseData(recipe, cases, rows.collect())
 
 
 class CaseLabels(Step):

@@ -2,7 +2,7 @@
 
 import importlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from aml_pipeline.detectors.registry import DETECTORS, ENSEMBLE
 from aml_pipeline.errors import UserError
@@ -26,11 +26,64 @@ class Entry:
     description: str
     arguments: tuple[str, ...] = ()
     checks: dict[str, str] = field(default_factory=dict)
+    blocking: bool = True  # whether a failed check withholds the output
+    job: Literal["training", "arrivals", "scoring"] = "training"
 
-    def bind(self, run: Run) -> Any:
+    def bind(self, run: Run, *more: Any) -> Any:
         module, _, name = self.step.partition(".")
         step_type = getattr(importlib.import_module(f"aml_pipeline.steps.{module}"), name)
-        return step_type(run, *self.arguments)
+        return step_type(run, *self.arguments, *more)
+
+
+_OPERATING_ENTRIES = [
+    Entry(
+        "champion",
+        "champion.Champion",
+        ("evaluation",),
+        "Registers the selected model, and judges it against the floor or the champion.",
+    ),
+    Entry(
+        "performance",
+        "performance.Performance",
+        ("champion",),
+        "How the issued scores did in each period whose labels have matured.",
+        checks=rules.PERFORMANCE_RULES,
+        blocking=False,
+    ),
+    Entry("report", "report.Report", ("performance",), "One HTML file for a model-risk review."),
+    Entry(
+        "arrivals",
+        "arrivals.Arrivals",
+        ("champion",),
+        "Reads and validates the files that are new, and finds the periods to score.",
+        job="arrivals",
+    ),
+    Entry(
+        "scores",
+        "scores.Scores",
+        ("arrivals",),
+        "The champion's score and rank for every case of a period, kept for good.",
+        checks=rules.VOLUME_RULES,
+        blocking=False,
+        job="scoring",
+    ),
+    Entry(
+        "alerts",
+        "alerts.Alerts",
+        ("scores",),
+        "A period's accounts to review, ranked and with their reasons.",
+        job="scoring",
+    ),
+    Entry(
+        "drift",
+        "drift.Drift",
+        ("scores",),
+        "How far a period's features and scores are from training.",
+        checks=rules.DRIFT_RULES,
+        blocking=False,
+        job="scoring",
+    ),
+]
 
 
 def variants(settings: Settings) -> list[tuple[str, FeatureSet]]:
@@ -58,7 +111,7 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     compared = tuple(detector_asset(*variant) for variant in chosen)
     description = "Every model's test figures, and the one that did best on validation."
     entries.append(Entry("evaluation", "evaluation.Evaluation", compared, description))
-    return {entry.name: entry for entry in entries}
+    return {entry.name: entry for entry in entries + _OPERATING_ENTRIES}
 
 
 def _data_entries(is_ledger: bool) -> list[Entry]:

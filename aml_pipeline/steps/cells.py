@@ -9,7 +9,7 @@ import numpy as np
 
 from aml_pipeline.batches.slices import Slice
 from aml_pipeline.compute.devices import resolve_device
-from aml_pipeline.detectors.base import Lesson, Runtime, Scorer
+from aml_pipeline.detectors.base import Detector, Lesson, Runtime, Scorer
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.detectors.registry import DETECTORS, DetectorKind
@@ -97,6 +97,14 @@ class Cell(TrackedStep):
         super().log_output(tracked, output)
         tracked.set_tags({"model_uri": log_model(tracked, "detector_model.py", output.path(MODEL))})
 
+    @property
+    def needs_sequences(self) -> bool:
+        return DETECTORS[self.detector].needs_sequences
+
+    def load_slice(self) -> Slice:
+        sequences = CaseSequences(self.run).load() if self.needs_sequences else None
+        return replace(Features(self.run, self.feature_set).load(), sequences=sequences)
+
     def scores(self) -> dict[str, np.ndarray]:
         return map_arrays(self.output().path(_SCORES))
 
@@ -124,39 +132,51 @@ class DetectorCell(Cell):
         run, kind = self.run, self.kind
         return self.identity | {
             "options": getattr(run.settings, self.detector),
-            "folds": self._folds,
+            "validation": [self._folds, run.settings.evaluation.refit],
             "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
             "cases": Features(run, self.feature_set).digest(),
             "encoder": kind.needs_encoder and Encoder(run, self.feature_set).output().fingerprint,
             "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
         }
 
-    def load_slice(self) -> Slice:
-        sequences = CaseSequences(self.run).load() if self.kind.needs_sequences else None
-        return replace(Features(self.run, self.feature_set).load(), sequences=sequences)
-
     def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
         device = resolve_device(self.run.settings.compute.device) if self.kind.neural else "cpu"
-        model = self.learn(budget.train, budget.validation, Runtime(device, reporter))
-        scoring = Runtime(device, Reporter(f"{self.run_name}, scoring", self.run.log))
-        scores = model.score(self.load_slice(), scoring)
-        if budget.validation:
-            return Fitted(model, scores, scores[budget.validation.rows], device)
-        return Fitted(model, scores, self._cross_validate(budget.everything, device), device)
+        model = self._learn(budget.train, Runtime(device, reporter), budget.validation)
+        if not budget.validation:
+            validation = self._cross_validate(budget.everything, device)
+        else:
+            validation = self._score(model, budget.validation.rows, "validation", device)
+        if budget.validation and self.run.settings.evaluation.refit:
+            refitting = self._runtime("refit", device)
+            model = self._learn(budget.everything, refitting, stop_after=model.stopped_after)
+        return Fitted(model, self._score(model, None, "scoring", device), validation, device)
 
-    def learn(self, train: Labelled, validation: Labelled | None, runtime: Runtime) -> Scorer:
+    def _runtime(self, task: str, device: str) -> Runtime:
+        return Runtime(device, Reporter(f"{self.run_name}, {task}", self.run.log))
+
+    def _learn(
+        self,
+        train: Labelled,
+        runtime: Runtime,
+        validation: Labelled | None = None,
+        stop_after: int | None = None,
+    ) -> Detector:
         visible = self.load_slice().head(SplitCases(self.run).visible()["count"])
         encoder = Encoder(self.run, self.feature_set)
         pretrained = encoder.output().path(ENCODER) if self.kind.needs_encoder else None
-        lesson = Lesson(visible, train, validation, self.seed, pretrained)
+        lesson = Lesson(visible, train, validation, self.seed, pretrained, stop_after)
         options = getattr(self.run.settings, self.detector)
         return self.kind.load_class().fit(lesson, options, runtime)
+
+    def _score(self, model: Scorer, rows: np.ndarray | None, task: str, device: str) -> np.ndarray:
+        data = self.load_slice()
+        return model.score(
+            data if rows is None else data.aimed_at(rows), self._runtime(task, device)
+        )
 
     def _cross_validate(self, labelled: Labelled, device: str) -> np.ndarray | None:
         scores = np.full(len(labelled), np.nan)
         for number, held in enumerate(folds(labelled, self._folds), 1):
-            reporter = Reporter(f"{self.run_name}, fold {number}", self.run.log)
-            model = self.learn(labelled[~held], None, Runtime(device, reporter))
-            targets = self.load_slice().aimed_at(labelled.rows[held])
-            scores[held] = model.score(targets, Runtime(device))
+            model = self._learn(labelled[~held], self._runtime(f"fold {number}", device))
+            scores[held] = self._score(model, labelled.rows[held], f"fold {number}", device)
         return None if np.isnan(scores).any() else scores

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from aml_pipeline.detectors.base import DESCRIPTION
 from aml_pipeline.detectors.ensemble import Ensemble, blend, equal_weights, fit_weights
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import ENSEMBLE
 from aml_pipeline.evaluation.budgets import Budget, folds
 from aml_pipeline.steps.catalog import variants
 from aml_pipeline.steps.cells import MODEL, Cell, DetectorCell, Fitted
+from aml_pipeline.steps.features import Features
 from aml_pipeline.steps.progress import Reporter
 
 _FOLDS = 5
@@ -32,6 +34,11 @@ class EnsembleCell(Cell):
     def inputs(self) -> dict[str, Any]:
         return {name: cell.output().fingerprint for name, cell in self.members().items()}
 
+    @property
+    def needs_sequences(self) -> bool:
+        weights = self.output().json(f"{MODEL}/{DESCRIPTION}")["state"]["weights"]
+        return any(self.members()[name].needs_sequences for name in weights)
+
     def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
         members = self.members()
         stored = [cell.scores() for cell in members.values()]
@@ -45,7 +52,8 @@ class EnsembleCell(Cell):
         kept = {
             name: float(weight) for name, weight in zip(members, weights, strict=True) if weight
         }
-        model = Ensemble({name: members[name].output().path(MODEL) for name in kept}, kept)
+        saved = {name: members[name].output().path(MODEL) for name in kept}
+        model = Ensemble(saved, kept, Features(self.run, self.feature_set).load().feature_names)
         reporter(1, 1, {f"weight/{name}": weight for name, weight in kept.items()})
         scores = blend([members[name].scores()["scores"] for name in kept], list(kept.values()))
         return Fitted(model, scores, validation)

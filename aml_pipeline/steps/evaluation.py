@@ -42,7 +42,7 @@ class Evaluation(TrackedStep):
         return [cell for grid in grids for cell in grid.cells()]
 
     def params(self) -> dict[str, Any]:
-        return self.run.settings.model_dump(exclude={"ui", "compute"})
+        return self.run.settings.model_dump()
 
     def inputs(self) -> dict[str, Any]:
         run, settings = self.run, self.run.settings
@@ -50,7 +50,7 @@ class Evaluation(TrackedStep):
             "cells": [cell.output().fingerprint for cell in self.cells],
             "parts": SplitCases(run).output().digest(*map(parts_file, settings.seeds)),
             "cases": [CaseTable(run).output().digest(TABLE), CaseLabels(run).output().digest()],
-            "settings": [settings.evaluation, settings.period, settings.split.protocol],
+            "settings": [settings.alerts.budget, settings.period, settings.split.protocol],
             "skipped": list(skipped_budgets(run).values()),
         }
 
@@ -59,7 +59,7 @@ class Evaluation(TrackedStep):
 
         by_cell = {}
         for seed in self.run.settings.seeds:
-            cases = self._cases(seed)
+            cases = self.case_table(seed)
             for cell in (cell for cell in self.cells if cell.seed == seed):
                 by_cell[cell] = self._evaluate(cell, cases, folder)
                 reporter(len(by_cell), len(self.cells), {})
@@ -76,17 +76,16 @@ class Evaluation(TrackedStep):
         figures = {f"selected_test_{name}": selected["test"][name] for name in HEADLINE}
         return {"selected": self.cells[results.index(selected)].run_name} | figures
 
-    def _cases(self, seed: int) -> pl.DataFrame:
+    def case_table(self, seed: int) -> pl.DataFrame:
         cases, period = CaseTable(self.run).load(), microseconds(self.run.settings.period)
         parts = SplitCases(self.run).parts(seed)
         reported = ((parts["label"] == 1) & (parts["part"] != "test")).arg_true().to_numpy()
         fresh = never_reported(cases, reported)
         typologies = CaseLabels(self.run).load().drop_nulls("typology")
         typology = pl.repeat(None, len(parts), dtype=pl.String, eager=True)
-        time = cases.table["start" if "start" in cases.table.columns else "time"]
         return parts.with_columns(
             case_id=cases.table["case_id"],
-            period=time // period * period,
+            period=cases.table["time"] // period * period,
             typology=typology.scatter(typologies["row"], typologies["typology"]),
             never_reported=False if fresh is None else pl.Series(fresh),
         )
@@ -97,8 +96,8 @@ class Evaluation(TrackedStep):
         file = f"predictions-{cell.detector}-{cell.feature_set}-{cell.ratio!r}-{cell.seed}.parquet"
         predictions = cases.select("case_id", "score", "flagged", pl.col("part").cast(str), "label")
         predictions.write_parquet(folder / file, compression="lz4")
-        measured = measure(cases.filter(part="test"), self.run.settings.evaluation.alert_budget)
-        clock = CaseTable(self.run).clock()
+        measured = measure(cases.filter(part="test"), self.run.settings.alerts.budget)
+        clock = CaseTable(self.run).recipe().clock
         for period in measured["periods"]:
             period["period"] = clock.write(period["period"])
         validation = {"average_precision": summary["validation_average_precision"]}
@@ -129,6 +128,10 @@ class Evaluation(TrackedStep):
                 mean, deviation = row.spread(metric) or (None, None)
                 means |= {f"{name}/{metric}_mean": mean, f"{name}/{metric}_std": deviation}
         tracked.log_figures(means)
+
+    def selected(self) -> tuple[Cell, Result]:
+        results = self.output().json(RESULTS)
+        return next(pair for pair in zip(self.cells, results, strict=True) if pair[1]["selected"])
 
     def results(self) -> list[Result]:
         """With each one's MLflow run, and the full path of its predictions."""

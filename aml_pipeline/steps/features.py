@@ -1,19 +1,18 @@
 """Builds the features and sequences, and joins them with the edges into a slice."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 
 from aml_pipeline.batches.slices import PADDING, Sequences, Slice
 from aml_pipeline.cases.ledger import Ledger
-from aml_pipeline.features.table import Feature, FeatureTable
+from aml_pipeline.features.table import Feature
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.pipeline import FeatureSet
-from aml_pipeline.steps.cases import EDGES, FACTS, PARENTS, CaseTable
+from aml_pipeline.steps.cases import EDGES, CaseTable
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.split import VISIBLE, SplitCases
 from aml_pipeline.steps.step import Step
@@ -23,6 +22,7 @@ from aml_pipeline.store.outputs import Summary
 if TYPE_CHECKING:
     from aml_pipeline.features.ledger.plan import FeaturePlan
 
+PLAN = "plan.json"
 _VALUES, _COLUMNS, _SEQUENCES = "features.safetensors", "columns.json", "sequences.safetensors"
 
 
@@ -53,42 +53,19 @@ class Features(Step):
         return {"cases": CaseTable(self.run).output().digest()} | _plan_inputs(self.run)
 
     def build(self, folder: Path) -> Summary:
-        cases = CaseTable(self.run)
-        table = self._of_nodes(cases) if cases.unit == "node" else self._of_ledger(cases, folder)
+        from aml_pipeline.features.build import build_features
+
+        data = CaseTable(self.run).data()
+        plan = None if data.recipe.unit == "node" else _fit_plan(self.run, data.ledger)
+        table = build_features(data, plan, local_only=self.feature_set == "lf")
         write_arrays(folder / _VALUES, {"values": table.values})
         (folder / _COLUMNS).write_text(json.dumps([asdict(column) for column in table.columns]))
+        (folder / PLAN).write_text(plan.model_dump_json() if plan else "null")
         families = ", ".join(dict.fromkeys(column.family for column in table.columns))
         return {"cases": len(table.values), "features": len(table.columns), "families": families}
 
-    def _of_nodes(self, cases: CaseTable) -> FeatureTable:
-        output, rows = cases.output(), cases.rows()
-        local = output.json(FACTS)["local"]
-        given = (
-            rows.select(pl.selectors.by_name(local)) if self.feature_set == "lf" else rows
-        ).collect()
-        values, names = given.to_numpy(order="c"), given.columns
-        if self.feature_set == "af" and self.run.settings.source.format != "elliptic":
-            from aml_pipeline.features.graph import neighbour_aggregates
-
-            graphs = map_graph(output.path(EDGES)), map_graph(output.path(PARENTS))
-            added, added_names = neighbour_aggregates(values[:, : len(local)], local, *graphs)
-            values, names = np.hstack([values, added]), names + added_names
-        family = dict.fromkeys(local, "local")
-        phrases = (name.replace("{", "{{").replace("}", "}}") + " is {value}" for name in names)
-        columns = zip(names, phrases, strict=True)
-        return FeatureTable(
-            values, [Feature(n, family.get(n, "neighbours"), p) for n, p in columns]
-        )
-
-    def _of_ledger(self, cases: CaseTable, folder: Path) -> FeatureTable:
-        from aml_pipeline.features.ledger.build import account_features, payment_features
-
-        ledger, local_only = cases.ledger(), self.feature_set == "lf"
-        plan = _fit_plan(self.run, ledger)
-        (folder / "plan.json").write_text(plan.model_dump_json())
-        if cases.unit == "payment":
-            return payment_features(ledger, plan, range(len(ledger)), local_only)
-        return account_features(ledger, plan, cases.table(), local_only)
+    def columns(self) -> list[Feature]:
+        return [Feature(**column) for column in self.output().json(_COLUMNS)]
 
     def digest(self) -> list[str]:
         """Of all that `load` reads."""
@@ -98,7 +75,7 @@ class Features(Step):
     def load(self) -> Slice:
         """Every case, as a target."""
         values = map_arrays(self.output().path(_VALUES))["values"]
-        names = tuple(column["name"] for column in self.output().json(_COLUMNS))
+        names = tuple(column.name for column in self.columns())
         edges = map_graph(CaseTable(self.run).output().path(EDGES))
         return Slice(values, names, edges, np.arange(len(values)))
 
@@ -115,32 +92,19 @@ class CaseSequences(Step):
         cases, settings = CaseTable(self.run), self.run.settings
         return {
             "cases": cases.output().digest(),
-            "shape": [settings.transformer.length, settings.cases.look_back],
+            "length": settings.transformer.length,
             "tokens": _plan_inputs(self.run) if cases.unit == "account" else None,
         }
 
     def build(self, folder: Path) -> Summary:
-        sequences = self._sequences(CaseTable(self.run), self.run.settings.transformer.length)
+        from aml_pipeline.features.build import build_sequences
+
+        data = CaseTable(self.run).data()
+        plan = _fit_plan(self.run, data.ledger) if data.recipe.unit == "account" else None
+        sequences = build_sequences(data, plan, self.run.settings.transformer.length)
         write_arrays(folder / _SEQUENCES, sequences.to_arrays())
         tokens = np.count_nonzero(sequences.indices != PADDING)
         return {"mean_length": round(tokens / len(sequences.indices), 2)}
-
-    def _sequences(self, cases: CaseTable, length: int) -> Sequences:
-        from aml_pipeline.features import sequences
-
-        if cases.unit == "node":
-            parents = map_graph(cases.output().path(PARENTS))
-            return sequences.node_sequences(cases.table("time")["time"].to_numpy(), parents, length)
-        ledger = cases.ledger()
-        if cases.unit == "payment":
-            look_back = microseconds(self.run.settings.cases.look_back)
-            return sequences.payment_sequences(ledger, length, look_back)
-        from aml_pipeline.features.ledger.build import payment_features
-
-        tokens = payment_features(ledger, _fit_plan(self.run, ledger), range(len(ledger)), True)
-        return replace(
-            sequences.account_sequences(ledger, cases.load(), length), tokens=tokens.values
-        )
 
     def load(self) -> Sequences:
         return Sequences.from_arrays(map_arrays(self.output().path(_SEQUENCES)))

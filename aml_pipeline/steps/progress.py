@@ -11,13 +11,13 @@ Curve = list[tuple[int, Mapping[str, float | None]]]
 
 @dataclass
 class Reporter:
-    """A progress callback. `publish` gets the points that are new since its last call."""
+    """A progress callback. `publish` gets new points, and says whether it took them."""
 
     task: str
     log: Callable[[str], None]
-    publish: Callable[[Curve], None] = lambda points: None
+    publish: Callable[[Curve], bool] = lambda points: True
     curve: Curve = field(default_factory=list)
-    _published: int = 0
+    published: int = 0
     _started: float = field(default_factory=time.monotonic)
     _spoke: float = field(default_factory=time.monotonic)
 
@@ -33,9 +33,5 @@ class Reporter:
         self.log(
             f"{self.task}: {done:,} of {total:,}{shown}; up to {left // 60}:{left % 60:02} left"
         )
-        self.flush()
-
-    def flush(self) -> None:
-        if points := self.curve[self._published :]:
-            self.publish(points)
-            self._published = len(self.curve)
+        if points := self.curve[self.published :]:
+            self.published += len(points) * self.publish(points)

@@ -5,23 +5,26 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.sources import SOURCE_TYPES
+from aml_pipeline.steps.archive import Archive
 from aml_pipeline.store.fingerprints import file_digest, value_digest
 from aml_pipeline.store.outputs import Output, Store
 
 if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import Tracker
 
+Value = TypeVar("Value")
 
-def digest_sources(settings: Settings) -> dict[str, str]:
+
+def digest_sources(settings: Settings, labels: bool = True) -> dict[str, str]:
     """The SHA-256 of each source file, in reading order."""
     from aml_pipeline.sources.formats import source_files
 
-    return {str(path): file_digest(path) for path in source_files(settings.source)}
+    return {str(path): file_digest(path) for path in source_files(settings.source, labels)}
 
 
 @dataclass(eq=False)
@@ -33,7 +36,9 @@ class Run:
     sources: dict[str, str]
     log: Callable[[str], None] = lambda message: None
     tags: Mapping[str, str] = field(default_factory=dict)  # for every MLflow run
+    usage_log: Path | None = None  # lists the outputs that it uses, for `aml prune`
     outputs: dict[Hashable, Output] = field(default_factory=dict)
+    _remembered: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
     def start(
@@ -42,9 +47,10 @@ class Run:
         dataset: str,
         preset: str = "default",
         overrides: Mapping[str, Any] | None = None,
+        labels: bool = True,
     ) -> "Run":
         settings = home.settings(dataset, preset, overrides)
-        return cls(home, dataset, preset, settings, digest_sources(settings))
+        return cls(home, dataset, preset, settings, digest_sources(settings, labels))
 
     def pin(self, path: Path) -> None:
         """Lets steps in other processes see the same settings and files."""
@@ -59,6 +65,27 @@ class Run:
         settings = Settings(source=SOURCE_TYPES[source["format"]](**source), **pinned["settings"])
         return cls(home, pinned["dataset"], pinned["preset"], settings, pinned["sources"])
 
+    def use(self, step: Hashable, output: Output) -> Output:
+        self.outputs[step] = output
+        if self.usage_log:
+            with self.usage_log.open("a") as log:
+                log.write(f"{output.folder.relative_to(self.store.root).as_posix()}\n")
+        return output
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Shares work between this run's steps where they share a process."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]
+
+    @property
+    def source_digest(self) -> str:
+        return value_digest(list(self.sources.values()))
+
+    @cached_property
+    def archive(self) -> Archive:
+        return Archive(self.home, self.dataset)
+
     @cached_property
     def store(self) -> Store:
         return Store(self.home.state_folder("outputs") / self.dataset)
@@ -69,7 +96,7 @@ class Run:
 
         tags = {
             "dataset": self.dataset,
-            "dataset_digest": value_digest(list(self.sources.values())),
+            "dataset_digest": self.source_digest,
             "preset": self.preset,
             "protocol": self.settings.split.protocol,
         }

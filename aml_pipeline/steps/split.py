@@ -11,11 +11,12 @@ from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.evaluation.splits import PARTS, TEST, UNKNOWN, Split
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import ATTRIBUTE
-from aml_pipeline.steps.cases import FACTS, CaseLabels, CaseTable
+from aml_pipeline.steps.cases import END, CaseLabels, CaseTable
 from aml_pipeline.steps.checked import DOCS, CheckedStep
 from aml_pipeline.store.outputs import Summary
 
 VISIBLE = "visible.json"  # the cases that may shape a model: how many, and until when
+FITTED_UNTIL = "fitted_until.json"  # the start of the test window, if there is one
 
 
 def budget_file(ratio: float, seed: int) -> str:
@@ -49,7 +50,7 @@ class SplitCases(CheckedStep):
         from aml_pipeline.validation.split import validate_split
 
         settings, cases = self.run.settings, CaseTable(self.run)
-        end, clock = cases.output().json(FACTS)["end"], cases.clock()
+        end, clock = cases.output().json(END), cases.recipe().clock
         split = Split(cases.table(), CaseLabels(self.run).load(), end, clock, settings)
         counts = split.class_counts()
         verdicts = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
@@ -62,6 +63,7 @@ class SplitCases(CheckedStep):
                 split.budget(ratio, seed).write_parquet(folder / budget_file(ratio, seed))
         until = split.windows.visible_until if split.windows else np.iinfo(np.int64).max
         visible = {"until": until, "count": int((split.cases["time"] < until).sum())}
+        (folder / FITTED_UNTIL).write_text(json.dumps(split.windows and split.windows.test_from))
         (folder / VISIBLE).write_text(json.dumps(visible))
         summary = {name: f"{bad:,} illicit, {good:,} licit" for name, (good, bad) in counts.items()}
         if split.windows:
@@ -80,7 +82,7 @@ class SplitCases(CheckedStep):
         if cases.unit == "account":
             from aml_pipeline.cases.accounts import party_rows
 
-            parties = np.append(labels, UNKNOWN)[party_rows(cases.ledger(), split.cases)]
+            parties = np.append(labels, UNKNOWN)[party_rows(cases.data().ledger, split.cases)]
             labels = parties.max(axis=1)
         known = labels != UNKNOWN
         return attributes.filter(known) if attributes.width else attributes, labels[known]

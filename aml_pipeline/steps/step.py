@@ -27,6 +27,7 @@ class Outcome:
     version: str
     metadata: dict[str, Any]
     verdicts: list[Verdict] = field(default_factory=list)
+    partitions: list[str] = field(default_factory=list)  # the periods that now exist
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,12 @@ class Step(ABC):
                     f"{self.run.dataset}/{self.asset} has not been built for these settings and "
                     "this data. Materialise it first."
                 )
-            self.run.outputs[self] = found
+            self.run.use(self, found)
         return self.run.outputs[self]
 
     def ensure(self, build: Callable[[Path], Summary] | None = None) -> Output:
         output = self.run.store.ensure(self.asset, self.fingerprint, build or self.build)
-        self.run.outputs[self] = output
-        return output
+        return self.run.use(self, output)
 
     def materialise(self) -> Outcome:
         output = self.ensure()

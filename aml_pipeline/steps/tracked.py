@@ -44,7 +44,6 @@ class TrackedStep(Step):
     def build(self, folder: Path, reporter: Reporter | None = None) -> Summary:
         reporter = reporter or Reporter(self.run_name, self.run.log)
         summary = self.compute(folder, reporter)
-        reporter.flush()
         (folder / CURVE).write_text(json.dumps(reporter.curve))
         return summary
 
@@ -60,10 +59,9 @@ class TrackedStep(Step):
             return tracked
         params = flatten(to_jsonable_python(self.params()))
         with tracker.start(self.run_name, key, params, self.tags(), parent()) as tracked:
-            reporter = Reporter(self.run_name, self.run.log, tracked.log_series)
+            reporter = Reporter(self.run_name, self.run.log, tracked.offer_series)
             output = self.ensure(lambda folder: self.build(folder, reporter))
-            if not output.fresh:
-                tracked.log_series(output.json(CURVE))
+            tracked.log_series(output.json(CURVE)[reporter.published :])
             self.log_output(tracked, output)
         return tracked
 

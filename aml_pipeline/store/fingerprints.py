@@ -25,7 +25,7 @@ def value_digest(value: Any) -> str:
 def code_digest(part: str) -> str:
     """The digest of a file or folder of this package, such as `features/ledger`."""
     root = _PACKAGE / part
-    files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
+    files = sorted([*root.rglob("*.py"), *root.rglob("*.html")]) if root.is_dir() else [root]
     return value_digest(
         {path.relative_to(_PACKAGE).as_posix(): file_digest(path) for path in files}
     )

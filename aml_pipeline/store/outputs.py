@@ -26,7 +26,7 @@ class CorruptOutputError(UserError):
 @dataclass(frozen=True)
 class Output:
     folder: Path
-    asset: str
+    repair: str  # what to do if it is damaged
     files: dict[str, str]  # SHA-256 by relative path
     summary: Summary
     fresh: bool = False  # built just now, not reused
@@ -46,32 +46,61 @@ class Output:
             if file not in self._verified and Path(file).is_relative_to(name):
                 path = self.folder / file
                 if not path.is_file() or file_digest(path) != digest:
-                    raise CorruptOutputError(
-                        f"{path} is damaged. Materialise {self.asset} to build it again."
-                    )
+                    raise CorruptOutputError(f"{path} is damaged. {self.repair}")
                 self._verified.add(file)
         return self.folder / name
+
+    def is_whole(self) -> bool:
+        try:
+            self.path()
+        except CorruptOutputError:
+            return False
+        return True
 
     def json(self, name: str) -> Any:
         return json.loads(self.path(name).read_text())
 
 
+def read_output(folder: Path, repair: str) -> Output | None:
+    """None where no manifest can be read."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_text())
+        version, files, summary = (manifest[k] for k in ("format_version", "files", "summary"))
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+    if version > FORMAT_VERSION:
+        raise UserError(f"{folder} was written by a later release. Upgrade to read it.")
+    return Output(folder, repair, files, summary)
+
+
+def write_output(folder: Path, repair: str, build: Callable[[Path], Summary]) -> Output:
+    """Builds in a draft, which becomes `folder` in one step. The caller holds a lock."""
+    draft = folder.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    try:
+        summary = build(draft)
+        paths = sorted(path for path in draft.rglob("*") if path.is_file())
+        files = {path.relative_to(draft).as_posix(): file_digest(path) for path in paths}
+        text = json.dumps({"format_version": FORMAT_VERSION, "files": files, "summary": summary})
+        (draft / MANIFEST).write_text(text)
+        for path in (*paths, draft / MANIFEST):
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return Output(folder, repair, files, json.loads(text)["summary"], True, set(files))
+
+
 @dataclass(frozen=True)
 class Store:
-    """One dataset's outputs, as `<asset>/<fingerprint>/`."""
+    """One dataset's outputs, as `<asset>/<fingerprint>/`. All of them can be built again."""
 
     root: Path
 
     def find(self, asset: str, fingerprint: str) -> Output | None:
-        folder = self.root / asset / fingerprint
-        try:
-            manifest = json.loads((folder / MANIFEST).read_text())
-            version, files, summary = (manifest[k] for k in ("format_version", "files", "summary"))
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
-        if version > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a later release. Upgrade to read it.")
-        return Output(folder, asset, files, summary)
+        return read_output(self.root / asset / fingerprint, _repair(asset))
 
     def checkpoint(self, asset: str, fingerprint: str) -> Path:
         """Where unfinished work survives a crash."""
@@ -83,34 +112,13 @@ class Store:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             found = self.find(asset, fingerprint)
-            if found and _is_whole(found):
+            if found and found.is_whole():
                 return found
-            draft = folder.with_suffix(".draft")
-            for stale in (folder, draft):
-                shutil.rmtree(stale, ignore_errors=True)
-            draft.mkdir()
-            try:
-                files, summary = _commit(draft, build(draft))
-                draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            output = write_output(folder, _repair(asset), build)
             self.checkpoint(asset, fingerprint).unlink(missing_ok=True)
-            return Output(folder, asset, files, summary, True, set(files))
+            return output
 
 
-def _is_whole(output: Output) -> bool:
-    try:
-        output.path()
-    except CorruptOutputError:
-        return False
-    return True
-
-
-def _commit(draft: Path, summary: Summary) -> tuple[dict[str, str], Summary]:
-    paths = sorted(path for path in draft.rglob("*") if path.is_file())
-    files = {path.relative_to(draft).as_posix(): file_digest(path) for path in paths}
-    text = json.dumps({"format_version": FORMAT_VERSION, "files": files, "summary": summary})
-    (draft / MANIFEST).write_text(text)
-    with (draft / MANIFEST).open("rb+") as manifest:
-        os.fsync(manifest.fileno())
-    return files, json.loads(text)["summary"]
+def _repair(asset: str) -> str:
+    return f"Materialise {asset} to build it again."

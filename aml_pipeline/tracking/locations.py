@@ -1,9 +1,11 @@
 """Where MLflow keeps its data, and the addresses of its pages. Nothing heavy is imported."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote
 
 from aml_pipeline.settings.home import Home
+from aml_pipeline.store.liveness import has_died
 
 
 @dataclass(frozen=True)
@@ -12,6 +14,10 @@ class MlflowLocation:
 
     @property
     def store_uri(self) -> str:
+        return self.home.services.mlflow_server or self.local_store_uri
+
+    @property
+    def local_store_uri(self) -> str:
         return (
             f"sqlite:///{quote(self.home.state_folder('mlflow').as_posix(), safe='/: ')}/mlflow.db"
         )
@@ -20,6 +26,18 @@ class MlflowLocation:
     def artifact_uri(self) -> str:
         return (self.home.state_folder("mlflow") / "artifacts").as_uri()
 
+    @property
+    def markers(self) -> Path:
+        """A locked file for each run in progress."""
+        return self.home.state_folder("tracking")
+
+    def dead_markers(self) -> list[Path]:
+        return [marker for marker in self.markers.glob("*.alive") if has_died(marker)]
+
     def run_url(self, experiment_id: str, run_id: str) -> str:
-        port = self.home.ui.mlflow_port
-        return f"http://127.0.0.1:{port}/#/experiments/{experiment_id}/runs/{run_id}"
+        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}"
+
+    @property
+    def url(self) -> str:
+        services = self.home.services
+        return (services.mlflow_server or f"http://127.0.0.1:{services.ui.mlflow_port}").rstrip("/")

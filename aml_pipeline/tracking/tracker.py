@@ -4,8 +4,9 @@ import json
 import logging
 import re
 import time
+import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,14 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from aml_pipeline.settings.home import Home
+from aml_pipeline.store.liveness import alive
 from aml_pipeline.tracking.locations import MlflowLocation
 
-_KEY = "aml.key"
+_KEY, _MARKER = "aml.key", "aml.marker"
+_MOST_INPUTS = 20  # of nightly files, the latest; the tag `dataset_digest` covers them all
 
 
 def open_store(home: Home) -> MlflowClient:
@@ -26,7 +30,18 @@ def open_store(home: Home) -> MlflowClient:
     # Two processes that create the SQLite store at once can ruin it.
     with FileLock(home.state_folder("mlflow") / "create.lock"):
         uri = MlflowLocation(home).store_uri
-        return MlflowClient(uri, uri)
+        client = MlflowClient(uri, uri)
+        _fail_dead_runs(client, MlflowLocation(home))
+    return client
+
+
+def _fail_dead_runs(client: MlflowClient, location: MlflowLocation) -> None:
+    for marker in location.dead_markers():
+        experiment_id, _, token = marker.stem.partition("-")
+        query = f"tags.`{_MARKER}` = '{token}' and attributes.status = 'RUNNING'"
+        for run in client.search_runs([experiment_id], query):
+            client.set_terminated(run.info.run_id, "FAILED")
+        marker.unlink()
 
 
 @dataclass(frozen=True)
@@ -48,6 +63,14 @@ class TrackedRun:
         ]
         self.client.log_batch(self.id, metrics)
 
+    def offer_series(self, series: list[tuple[int, Mapping[str, float | None]]]) -> bool:
+        """Whether it was logged. Training goes on while MLflow is away."""
+        try:
+            self.log_series(series)
+        except MlflowException:
+            return False
+        return True
+
     def log_file(self, path: Path) -> None:
         self.client.log_artifact(self.id, str(path))
 
@@ -65,7 +88,7 @@ class Tracker:
         self._tags = dict(tags)
         self._inputs = [
             DatasetInput(Dataset(Path(path).name, digest[:32], "local", json.dumps({"uri": path})))
-            for path, digest in sources.items()
+            for path, digest in list(sources.items())[-_MOST_INPUTS:]
         ]
         with FileLock(home.state_folder("mlflow") / "create.lock"):
             self.experiment_id = self._open_experiment(dataset)
@@ -75,7 +98,8 @@ class Tracker:
         if experiment is None:
             # The kind makes MLflow's UI open on the table of runs.
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            artifacts = f"{self._location.artifact_uri}/{dataset}"
+            is_local = not self._location.home.services.mlflow_server
+            artifacts = f"{self._location.artifact_uri}/{dataset}" if is_local else None
             return self.client.create_experiment(dataset, artifacts, kind)
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
@@ -98,15 +122,26 @@ class Tracker:
         tags: Mapping[str, Any],
         parent: TrackedRun | None = None,
     ) -> Iterator[TrackedRun]:
-        all_tags = self._tags | {name: str(value) for name, value in tags.items()} | {_KEY: key}
-        if parent:
-            all_tags["mlflow.parentRunId"] = parent.id
-        run_id = self.client.create_run(self.experiment_id, None, all_tags, name).info.run_id
-        status = "FAILED"
+        token = uuid.uuid4().hex
+        all_tags = self._tags | {tag: str(value) for tag, value in tags.items()}
+        all_tags |= {_KEY: key, _MARKER: token} | (
+            {"mlflow.parentRunId": parent.id} if parent else {}
+        )
+        marker = self._location.markers / f"{self.experiment_id}-{token}.alive"
+        ended = False
         try:
-            self.client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
-            self.client.log_inputs(run_id, self._inputs)
-            yield self._tracked(run_id)
-            status = "FINISHED"
+            with alive(marker):
+                run_id = self.client.create_run(
+                    self.experiment_id, None, all_tags, name
+                ).info.run_id
+                self.client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
+                self.client.log_inputs(run_id, self._inputs)
+                yield self._tracked(run_id)
+                self.client.set_terminated(run_id, "FINISHED")
+                ended = True
         finally:
-            self.client.set_terminated(run_id, status)
+            if not ended:
+                # As a killed process leaves it, so that a later run ends it if this one cannot.
+                with suppress(MlflowException, OSError):
+                    marker.touch()
+                    open_store(self._location.home)

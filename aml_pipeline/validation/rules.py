@@ -32,6 +32,18 @@ LEDGER_SPLIT_RULES = {
     **SPLIT_RULES,
     "no_label_leak": "No declared attribute gives the label away.",
 }
+VOLUME_RULES = {
+    "no_missing_periods": "No period that usually has rows is empty.",
+    "usual_volume": "No period has far fewer rows than usual.",
+}
+DRIFT_RULES = {
+    "feature_drift": "No family of features has moved away from training.",
+    "score_drift": "The scores are distributed as in training.",
+    "missingness": "No feature is missing much more or less often than in training.",
+}
+PERFORMANCE_RULES = {
+    "performance_holds": "On newly mature labels, issued scores rank about as in the test."
+}
 
 
 @dataclass(frozen=True)
@@ -43,3 +55,12 @@ class Verdict:
     count: int
     examples: list[dict[str, Any]]  # each with a `reason`; rows also have `file` and `line`
     message: str
+
+    @classmethod
+    def of(cls, rule: str, problems: list[str], remark: str = "") -> "Verdict":
+        """Passes where there are no problems."""
+        outcome = f"{rule} {'failed' if problems else 'passed'}. {remark}".strip()
+        examples = [{"reason": problem} for problem in problems[:20]]
+        return cls(
+            rule, not problems, len(problems), examples, "\n  ".join([outcome, *problems[:5]])
+        )

@@ -45,3 +45,8 @@ def test_a_sample_links_only_its_own_cases():
     graph, _ = knn_graph(planted_slice()[0], "quantile", KnnSettings(k=3, max_cases=100))
     assert np.count_nonzero(graph.degrees) == 100
     assert (graph.degrees[graph.indices] == 3).all()
+
+
+def test_a_large_search_in_which_every_list_is_long_enough():
+    vectors = np.random.default_rng(0).normal(size=(21_000, 100))
+    assert nearest_neighbours(vectors, KnnSettings(recall=0.1)).indices.min() == 0

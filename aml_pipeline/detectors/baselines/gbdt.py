@@ -51,7 +51,7 @@ class Gbdt(Detector):
     def fit(cls, lesson: Lesson, options: settings.Gbdt, runtime: Runtime) -> Self:
         rng = np.random.default_rng(lesson.seed)
         train = lesson.train.draw(options.max_licit, lesson.train.illicit, rng)
-        trees = options.trees if lesson.validation else options.fixed_trees
+        trees = options.trees if lesson.validation else lesson.stop_after or options.fixed_trees
 
         def dataset(part: Labelled) -> lightgbm.Dataset:
             return lightgbm.Dataset(lesson.data.features[part.rows], part.labels)
@@ -69,13 +69,20 @@ class Gbdt(Detector):
             callbacks.append(lightgbm.early_stopping(options.patience, True, verbose=False))
         parameters = _parameters(train, options, lesson.seed)
         booster = lightgbm.train(parameters, fitted, trees, [watched], callbacks=callbacks)
-        return cls(booster, lesson.data.feature_names, lesson.train.log_odds - train.log_odds)
+        self = cls(booster, lesson.data.feature_names, lesson.train.log_odds - train.log_odds)
+        self.stopped_after = booster.best_iteration or None
+        return self
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
         def logits(rows: np.ndarray) -> np.ndarray:
             return np.asarray(self.booster.predict(rows, raw_score=True, num_threads=1))
 
         return expit(predict_in_chunks(logits, data, self.feature_names, runtime) + self.shift)
+
+    def attribute(self, data: Slice) -> np.ndarray:
+        """TreeSHAP values, in log-odds."""
+        rows = data.columns(self.feature_names)[data.targets]
+        return np.asarray(self.booster.predict(rows, pred_contrib=True))[:, :-1]
 
     def write(self, folder: Path) -> dict[str, Any]:
         (folder / _FILE).write_text(self.booster.model_to_string())

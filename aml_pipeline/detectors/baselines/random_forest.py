@@ -41,6 +41,18 @@ class RandomForest(Detector):
         )
         return expit(logit(votes) + self.shift)
 
+    def attribute(self, data: Slice) -> np.ndarray:
+        """Each split on a case's path is credited with the change that it makes to the vote."""
+        rows = data.columns(self.feature_names)[data.targets]
+        credit = np.zeros(rows.shape)
+        for estimator in self.forest.estimators_:
+            tree, paths = estimator.tree_, estimator.tree_.decision_path(rows).tocoo()
+            step = paths.row[1:] == paths.row[:-1]
+            parent, child = paths.col[:-1][step], paths.col[1:][step]
+            change = tree.value[child, 0, 1] - tree.value[parent, 0, 1]
+            np.add.at(credit, (paths.row[1:][step], tree.feature[parent]), change)
+        return credit / len(self.forest.estimators_)
+
     def write(self, folder: Path) -> dict[str, Any]:
         skops.io.dump(self.forest, folder / _FILE, compression=ZIP_DEFLATED, compresslevel=1)
         return {"feature_names": self.feature_names, "shift": self.shift}

@@ -1,7 +1,7 @@
 """GCPAL's supervised stage (equations 12 and 13; DOI 10.1007/s44196-024-00720-4)."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from aml_pipeline.batches.slices import Slice
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
+from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings import detectors as settings
@@ -45,6 +46,14 @@ class Gcpal(Detector):
     options: settings.Gcpal
     shift: float = 0.0
 
+    def __post_init__(self) -> None:
+        self.feature_names = self.pretrained.feature_names
+
+    @property
+    def hops(self) -> int:
+        options = self.pretrained.options
+        return options.layers + (options.encoder == "gcn")  # which reads its neighbours' degrees
+
     @classmethod
     def fit(cls, lesson: Lesson, options: settings.Gcpal, runtime: Runtime) -> Self:
         assert lesson.pretrained
@@ -64,7 +73,7 @@ class Gcpal(Detector):
             embedding = frozen.get(rows) if frozen else encoder(features, view, rows)
             return self._logits(embedding, features, rows)
 
-        self.shift = train_classifier(
+        self.shift, self.stopped_after = train_classifier(
             network,
             lambda rows, labels, _: binary_cross_entropy_with_logits(forward(rows), labels),
             torch.no_grad()(lambda rows: forward(rows).cpu().numpy()),
@@ -84,6 +93,17 @@ class Gcpal(Detector):
             done += len(rows)
             runtime.progress(done, len(logits), {})
         return expit(logits + self.shift)
+
+    def attribute(self, data: Slice) -> np.ndarray:
+        encoder = self.pretrained.encoder
+        nn.ModuleList([encoder, self.classifier]).cpu().eval()
+
+        def prepare(part: Slice) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            view, rows = View(part.edges), part.targets
+            scaled = self.pretrained.scaled(part, rows, "cpu")
+            return scaled, lambda table: self._logits(encoder(table, view, rows), table, rows)
+
+        return integrated_gradients(replace(data, sequences=None), self.hops, prepare)
 
     def _logits(self, embedding: Tensor, features: Tensor, rows: np.ndarray) -> Tensor:
         return self.classifier(torch.cat([embedding, Rows(features).get(rows)], dim=1))

@@ -1,5 +1,6 @@
 """Trains and scores the Transformer: L = BCE + lambda * L_graph."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,10 +12,12 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from aml_pipeline.batches.blocks import Block, Rows
+from aml_pipeline.batches.csr import Csr
 from aml_pipeline.batches.scaling import Scaler
 from aml_pipeline.batches.slices import PADDING, Sequences, Slice
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
+from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.transformer.graph_loss import GRAPH_LOSSES
 from aml_pipeline.detectors.transformer.network import Network
@@ -56,6 +59,10 @@ class Transformer(Detector):
     feature_names: tuple[str, ...]
     shift: float = 0.0
 
+    @property
+    def hops(self) -> int:
+        return 2  # the neighbours, and their sequences
+
     @classmethod
     def fit(cls, lesson: Lesson, options: settings.Transformer, runtime: Runtime) -> Self:
         data, tokens = lesson.data, _sequences(lesson.data).tokens
@@ -68,7 +75,7 @@ class Transformer(Detector):
         labelled = [part.rows for part in (lesson.train, lesson.validation) if part]
         inputs = self._scaled(data, np.concatenate(labelled), runtime.device)
         quiet = Runtime(runtime.device)
-        self.shift = train_classifier(
+        self.shift, self.stopped_after = train_classifier(
             self.network,
             lambda rows, labels, rng: self._loss(inputs, rows, labels, rng),
             lambda rows: self._logits(replace(inputs, data=data.aimed_at(rows)), quiet),
@@ -82,6 +89,27 @@ class Transformer(Detector):
         self.network.to(runtime.device).eval()
         inputs = self._scaled(data, data.targets, runtime.device)
         return expit(self._logits(inputs, runtime) + self.shift)
+
+    def attribute(self, data: Slice) -> np.ndarray:
+        self.network.cpu().eval()
+
+        def prepare(part: Slice) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            inputs = self._scaled(part, part.targets, "cpu")
+
+            def logits(table: Tensor) -> Tensor:
+                tokens = Rows(table) if inputs.tokens is inputs.features else inputs.tokens
+                changed = _Inputs(part, Rows(table), tokens)
+                block = self._block(changed, part.targets, part.edges.take(part.targets))
+                return self.network.classify(block, changed.features)
+
+            return inputs.features.table, logits
+
+        return integrated_gradients(data, 1, prepare)
+
+    def _block(self, inputs: _Inputs, rows: np.ndarray, neighbours: Csr) -> Block:
+        cases = np.union1d(rows, neighbours.indices)
+        pooled = self.network.encode(inputs.tokens, _sequences(inputs.data), cases)
+        return Block(Rows.of(pooled, cases, len(inputs.data)), rows, neighbours)
 
     def _scaled(self, data: Slice, targets: np.ndarray, device: str) -> _Inputs:
         def scale(name: str, table: np.ndarray, rows: np.ndarray) -> Rows:
@@ -97,11 +125,8 @@ class Transformer(Detector):
     def _loss(
         self, inputs: _Inputs, rows: np.ndarray, labels: Tensor, rng: np.random.Generator
     ) -> Tensor:
-        options, data = self.network.options, inputs.data
-        neighbours = data.edges.sample(rows, options.neighbours, rng)
-        cases = np.union1d(rows, neighbours.indices)
-        pooled = self.network.encode(inputs.tokens, _sequences(data), cases)
-        block = Block(Rows.of(pooled, cases, len(data)), rows, neighbours)
+        options = self.network.options
+        block = self._block(inputs, rows, inputs.data.edges.sample(rows, options.neighbours, rng))
         error = binary_cross_entropy_with_logits(
             self.network.classify(block, inputs.features), labels
         )

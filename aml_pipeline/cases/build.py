@@ -1,0 +1,80 @@
+"""From any source's tables to cases. Training and scoring both come through here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+from pydantic import BaseModel
+
+from aml_pipeline.batches.csr import Csr
+from aml_pipeline.cases.ledger import Ledger
+from aml_pipeline.cases.table import Cases
+from aml_pipeline.settings.cases import CaseSettings
+from aml_pipeline.settings.clock import Clock, microseconds
+from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.sources.tables import Tables
+
+Unit = Literal["node", "payment", "account"]
+
+
+class CaseRecipe(BaseModel):
+    """What was settled about a dataset's cases when a model was trained."""
+
+    unit: Unit
+    clock: Clock
+    links: CaseSettings
+    external_accounts: list[str] = []
+    review_period: int | None = None  # None where an account's case spans the whole file
+    local_features: list[str] = []
+    add_aggregates: bool = False  # Elliptic brings its own
+
+    @classmethod
+    def settle(cls, tables: Tables, source: Source, links: CaseSettings) -> "CaseRecipe":
+        from aml_pipeline.cases.labels import has_dated_labels
+
+        if not isinstance(source, PaymentsSource):
+            return cls(
+                unit="node",
+                clock=tables.facts.clock,
+                links=links,
+                local_features=tables.facts.local_features,
+                add_aggregates=source.format != "elliptic",
+            )
+        reviewed = source.unit == "account" and has_dated_labels(tables)
+        return cls(
+            unit=source.unit,
+            clock=tables.facts.clock,
+            links=links,
+            external_accounts=source.external_accounts,
+            review_period=microseconds(source.review_period) if reviewed else None,
+        )
+
+
+@dataclass(frozen=True)
+class CaseData:
+    """Cases with the rows that their features are made from."""
+
+    recipe: CaseRecipe
+    cases: Cases
+    rows: pl.DataFrame  # a graph's given features, or the ledger's payments
+    parents: Csr | None = None  # of a graph
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.rows)
+
+
+def build_cases(tables: Tables, recipe: CaseRecipe) -> CaseData:
+    from aml_pipeline.cases.accounts import account_cases
+    from aml_pipeline.cases.nodes import node_cases
+    from aml_pipeline.cases.payments import payment_cases
+
+    if recipe.unit == "node":
+        nodes = node_cases(tables, recipe.links)
+        return CaseData(recipe, nodes.cases, nodes.features, nodes.parents)
+    ledger = Ledger.from_payments(tables["payments"], recipe.external_accounts)
+    if recipe.unit == "payment":
+        return CaseData(recipe, payment_cases(ledger, recipe.links), ledger.payments)
+    cases = account_cases(ledger, recipe.links, recipe.review_period, recipe.clock)
+    return CaseData(recipe, cases, ledger.payments)

@@ -1,0 +1,33 @@
+"""What the automation looks at: the files on disk and the runs in progress."""
+
+import time
+
+import dagster as dg
+
+from aml_pipeline.orchestration.recovery import fail_dead_runs, run_marker
+from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
+
+_WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
+_ACTIVE = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+_LONGEST_START_SECONDS = 3600
+
+
+def file_states(settings: Settings, labels: bool) -> list[tuple[str, int, float]]:
+    """Each source file with its size and when it last changed."""
+    from aml_pipeline.sources.formats import source_files
+
+    found = {path: path.stat() for path in source_files(settings.source, labels)}
+    return [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
+
+
+def is_running(home: Home, instance: dg.DagsterInstance, job: str) -> bool:
+    fail_dead_runs(home, instance)
+    records = instance.get_run_records(dg.RunsFilter(job_name=job, statuses=_WAITING + _ACTIVE))
+    # A run that was killed before its first step leaves no marker to tell that by.
+    return any(
+        record.dagster_run.status == dg.DagsterRunStatus.QUEUED
+        or run_marker(home, record.dagster_run.run_id).exists()
+        or time.time() - record.update_timestamp.timestamp() < _LONGEST_START_SECONDS
+        for record in records
+    )

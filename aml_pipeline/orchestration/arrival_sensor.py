@@ -1,0 +1,78 @@
+"""Scores files once they have finished arriving."""
+
+import json
+import time
+
+import dagster as dg
+
+from aml_pipeline.orchestration.activity import file_states, is_running
+from aml_pipeline.orchestration.names import job_name, latest_metadata, tags_for_pending
+from aml_pipeline.orchestration.recovery import fail_dead_mlflow_runs
+from aml_pipeline.settings.clock import SECOND, microseconds
+from aml_pipeline.settings.home import Home
+from aml_pipeline.steps.archive import Archive
+from aml_pipeline.store.fingerprints import value_digest
+
+_FILES = "aml/files"
+_LONGEST_WAIT_SECONDS = 3600
+
+Answer = dg.RunRequest | dg.SkipReason
+
+
+def build_arrival_sensor(
+    home: Home, dataset: str, jobs: list, interval: int, is_on: bool
+) -> dg.SensorDefinition:
+    return dg.SensorDefinition(
+        name=f"{dataset}_score_on_arrival",
+        jobs=jobs,
+        evaluation_fn=lambda context: _evaluate(context, home.reread(), dataset, interval),
+        minimum_interval_seconds=interval,
+        default_status=dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED,
+        description="Reads new files once they stop changing, then scores the periods they touch.",
+    )
+
+
+def _evaluate(
+    context: dg.SensorEvaluationContext, home: Home, dataset: str, interval: int
+) -> Answer:
+    settings, instance = home.settings(dataset), context.instance
+    champion, states = Archive(home, dataset).standing().champion, file_states(settings, False)
+    if not champion or not states:
+        return dg.SkipReason("There are no files yet." if champion else "There is no champion yet.")
+    # The sensor's own clock decides, since a copy may keep a file's old time stamp.
+    files, seen = value_digest(states), json.loads(context.cursor or "{}")
+    if seen.get("files") != files:
+        context.update_cursor(json.dumps({"files": files, "since": time.time()}))
+        return dg.SkipReason("Files have changed. Waiting for them to settle.")
+    if time.time() - seen["since"] < microseconds(settings.scoring.settle) / SECOND:
+        return dg.SkipReason("Waiting for the files to settle.")
+    reading, scoring = job_name(dataset, "arrivals"), job_name(dataset, "scoring")
+    if is_running(home, instance, reading) or is_running(home, instance, scoring):
+        return dg.SkipReason("A scoring run is in progress.")
+    fail_dead_mlflow_runs(home)
+    tags = {_FILES: value_digest([files, champion])[:32]}
+    if answer := _until_it_succeeds(instance, reading, tags, interval):
+        return answer
+    if pending := latest_metadata(instance, dataset, "arrivals")["pending"]:
+        periods = tags_for_pending(instance, dataset, pending)
+        if answer := _until_it_succeeds(instance, scoring, tags, interval, periods):
+            return answer
+    return dg.SkipReason("Everything that has arrived is scored.")
+
+
+def _until_it_succeeds(
+    instance: dg.DagsterInstance,
+    job: str,
+    tags: dict[str, str],
+    interval: int,
+    more_tags: dict[str, str] | None = None,
+) -> Answer | None:
+    """None once it has. A run key would stay used after a failure, so the runs are looked up."""
+    attempts = instance.get_run_records(dg.RunsFilter(job_name=job, tags=tags), limit=20)
+    if attempts and attempts[0].dagster_run.is_success:
+        return None
+    if attempts:
+        wait = min(interval * 2 ** len(attempts), _LONGEST_WAIT_SECONDS)
+        if time.time() - attempts[0].update_timestamp.timestamp() < wait:
+            return dg.SkipReason(f"{job} failed on these files. Trying again {wait} s after that.")
+    return dg.RunRequest(job_name=job, tags=tags | (more_tags or {}))

@@ -1,0 +1,77 @@
+"""The schedule and the drift sensor, which both ask for retraining."""
+
+import time
+
+import dagster as dg
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.orchestration.activity import file_states, is_running
+from aml_pipeline.orchestration.names import job_name, latest_metadata
+from aml_pipeline.orchestration.resources import RESOURCE
+from aml_pipeline.settings.clock import SECOND, microseconds
+from aml_pipeline.settings.home import Home
+from aml_pipeline.steps.run import Run
+
+_UNCHANGED = dg.SkipReason("Neither the data nor the labels have changed since the last training.")
+
+
+def request_retraining(
+    home: Home, dataset: str, instance: dg.DagsterInstance
+) -> dg.RunRequest | dg.SkipReason:
+    """Trains only what can become champion, on windows that end with the data."""
+    if is_running(home, instance, job_name(dataset, "training")):
+        return dg.SkipReason("A training run is in progress.")
+    run = Run.start(home, dataset)
+    if run.source_digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
+        return _UNCHANGED
+    newest = max(changed for _, _, changed in file_states(run.settings, labels=True))
+    if 0 <= time.time() - newest < microseconds(run.settings.scoring.settle) / SECOND:
+        return dg.SkipReason("Files are still arriving.")
+    overrides = {
+        "label_ratios": [max(run.settings.label_ratios)],
+        "seeds": run.settings.seeds[:1],
+        "split": dict.fromkeys(("validation_from", "test_from", "as_of")),
+    }
+    return dg.RunRequest(run_config={"resources": {RESOURCE: {"config": {"set": overrides}}}})
+
+
+def build_schedule(home: Home, dataset: str, cron: str) -> dg.ScheduleDefinition:
+    try:
+        return dg.ScheduleDefinition(
+            name=f"{dataset}_retraining",
+            job_name=job_name(dataset, "training"),
+            cron_schedule=cron,
+            execution_timezone="UTC",
+            execution_fn=lambda context: request_retraining(
+                home.reread(), dataset, context.instance
+            ),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Retrains on the latest data, unless neither data nor labels changed.",
+        )
+    except dg.DagsterInvalidDefinitionError as error:
+        raise UserError(
+            f"{home.settings_file}, dataset {dataset}: schedule is {cron!r}. Write it as a cron "
+            "expression, such as '0 3 * * 1' for Mondays at 03:00 UTC."
+        ) from error
+
+
+def build_drift_sensor(home: Home, dataset: str, interval: int) -> dg.SensorDefinition:
+    def evaluate(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        event = context.instance.get_latest_materialization_event(dg.AssetKey([dataset, "drift"]))
+        if not event or not latest_metadata(context.instance, dataset, "drift")["drifted"]:
+            return dg.SkipReason("The latest scores show no drift.")
+        if event.run_id == context.cursor:
+            return dg.SkipReason("This drift has been answered.")
+        request = request_retraining(home.reread(), dataset, context.instance)
+        if isinstance(request, dg.RunRequest) or request is _UNCHANGED:
+            context.update_cursor(event.run_id)
+        return request
+
+    return dg.SensorDefinition(
+        name=f"{dataset}_retrain_on_drift",
+        job_name=job_name(dataset, "training"),
+        evaluation_fn=evaluate,
+        minimum_interval_seconds=interval,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Asks for retraining when the latest scores fail a drift check.",
+    )

@@ -1,0 +1,57 @@
+"""Alerts for investigators: a table, a page, and a sheet for their verdicts."""
+
+from pathlib import Path
+
+import polars as pl
+
+from aml_pipeline.monitoring.alerts import Alert
+from aml_pipeline.reports.pages import render_page
+from aml_pipeline.reports.spreadsheets import write_table
+
+_REASON = {"feature": pl.String, "family": pl.String, "share": pl.Float64, "text": pl.String}
+_PAYMENT = dict.fromkeys(("id", "time", "sender", "receiver", "currency"), pl.String)
+_SCHEMA = pl.Schema(
+    {
+        "alert_id": pl.String(),
+        "period": pl.String(),
+        "rank": pl.Int64(),
+        "account": pl.String(),
+        "score": pl.Float64(),
+        "status": pl.String(),
+        "revision": pl.Int64(),
+        "reasons": pl.List(pl.Struct(_REASON)),
+        "case_ids": pl.List(pl.String),
+        "payments": pl.List(pl.Struct({**_PAYMENT, "amount": pl.Float64, "flagged": pl.Boolean})),
+        "threshold": pl.Float64(),
+        "model_version": pl.Int64(),
+        "input_digest": pl.String(),
+    }
+)
+
+
+def write_alerts(alerts: list[Alert], dataset: str, path: Path) -> None:
+    """As Parquet, CSV or HTML, by the file's extension."""
+    if path.suffix.lower() == ".html":
+        path.write_text(
+            render_page("alerts.html", alerts=alerts, dataset=dataset), encoding="utf-8"
+        )
+        return
+    table = pl.DataFrame(alerts, _SCHEMA)
+    if path.suffix.lower() == ".csv":
+        table = table.with_columns(
+            pl.col("reasons").list.eval(pl.element().struct["text"]).list.join(" | "),
+            pl.col("payments").list.eval(pl.element().struct["id"]).list.join(" | "),
+            pl.col("case_ids").list.join(" | "),
+        )
+    write_table(table, path)
+
+
+def write_verdict_sheet(alerts: list[Alert], of_accounts: bool, path: Path) -> None:
+    """A label file to fill in: a row for each alerted payment, node or account."""
+    blank = pl.lit(None, pl.String)
+    table = (
+        pl.DataFrame(alerts, _SCHEMA).filter(pl.col("status") != "withdrawn").explode("case_ids")
+    )
+    names = {"id": "account", "active_from": "period", "active_to": "period"}
+    columns = names if of_accounts else {"id": "case_ids"}
+    write_table(table.select("alert_id", **columns, label=blank, known_at=blank), path)

@@ -1,0 +1,95 @@
+"""The report: one HTML file about the selected model."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.evaluation.comparison import Result, Row
+from aml_pipeline.monitoring.alerts import Alert
+from aml_pipeline.monitoring.card import Card
+from aml_pipeline.reports import charts, model_charts
+from aml_pipeline.reports.pages import render_page
+from aml_pipeline.reports.tables import comparison_cells
+
+_LIBRARIES = ("aml-pipeline", "torch", "lightgbm", "scikit-learn", "polars")
+_FEW_ILLICIT = 100
+
+
+@dataclass(frozen=True)
+class Findings:
+    dataset: str
+    protocol: str
+    card: Card
+    selected: Result
+    rows: list[Row]
+    intervals: dict[tuple[str, str], list[float]]
+    test: pl.DataFrame  # the selected model's ranked test cases, with labels
+    importance: np.ndarray
+    drift: dict[str, Any]
+    alerts: list[Alert]
+    issued: list[dict[str, Any]]
+    performance: list[dict[str, Any]]
+    decisions: list[dict[str, Any]]
+    champion: int | None
+    data: dict[str, Any]
+    sources: dict[str, str]
+    outputs: dict[str, str]
+    settings: dict[str, Any]
+
+
+def render_report(findings: Findings) -> str:
+    test = findings.test.select("score", "label", "period")
+    images = {
+        "ratios": charts.f1_by_label_ratio(findings.rows, findings.protocol),
+        "periods": charts.f1_by_period(findings.rows, findings.protocol),
+        "precision_recall": model_charts.precision_recall(test, findings.card.threshold),
+        "budgets": model_charts.alert_budgets(test),
+        "calibration": model_charts.calibration(test),
+        "confusion": charts.confusion_matrix(findings.selected),
+        "importance": model_charts.importance(findings.card.features, findings.importance),
+    }
+    return render_page(
+        "report.html",
+        **vars(findings),
+        images=images,
+        comparison=_comparison(findings),
+        limits=_limits(findings),
+        versions={name: version(name) for name in _LIBRARIES},
+    )
+
+
+def _comparison(findings: Findings) -> list[list[str]]:
+    header, *lines = comparison_cells(findings.rows)
+    for row, line in zip(findings.rows, lines, strict=True):
+        low, high = findings.intervals[row.detector, row.features]
+        is_largest = row.label_ratio == findings.selected["label_ratio"]
+        line.insert(-1, f"{low:.2f} to {high:.2f}" if is_largest else "")
+    header.insert(-1, "AP, 95% interval")
+    return [header, *lines]
+
+
+def _limits(findings: Findings) -> list[str]:
+    labels, settings = findings.test["label"], findings.settings
+    applies = {
+        f"The {findings.protocol} protocol lets features, the KNN graph and pretraining see the "
+        "test cases, and mixes past with future. Expect lower figures in use.": findings.protocol
+        != "temporal",
+        f"The test holds only {labels.sum():,} illicit cases, so read the intervals, not the "
+        "points.": labels.sum() < _FEW_ILLICIT,
+        f"{labels.null_count() / len(labels):.0%} of the test cases have no mature label. They "
+        "take up the alert budget, and count in no other figure.": labels.has_nulls(),
+        "No label_delay is set, so each label counts as known at once. If verdicts take time, "
+        "recent laundering is counted as licit.": settings["label_delay"] is None,
+        f"Features see {settings['hindsight']} past each case, so alerts come that much "
+        "later.": findings.card.hindsight > 0,
+        "The quick preset trains briefly, to try the set-up.": settings["preset"] == "quick",
+    }
+    return [limit for limit, holds in applies.items() if holds] + [
+        "Labels show the laundering that was found. The figures say nothing of other kinds, and on "
+        "simulated data nothing of real data.",
+        "Reasons say which of a case's own features moved the score. They are no proof of a crime.",
+        "Fairness across groups of customers is not assessed.",
+    ]

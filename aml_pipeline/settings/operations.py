@@ -1,0 +1,91 @@
+"""Settings for running unattended: promotion, scoring, alerts, drift and the services."""
+
+from pydantic import Field
+
+from aml_pipeline.settings.base import Duration, Moment, Section
+
+
+class PromotionRule(Section):
+    """What a model must show to become champion."""
+
+    min_roc_auc: float = Field(0.7, ge=0, le=1, description="The floor on test ROC AUC.")
+    min_average_precision: float = Field(
+        0.05, ge=0, le=1, description="The floor on test average precision."
+    )
+    margin: float = Field(
+        0.01, ge=0, description="The gain in average precision that a challenger needs."
+    )
+    confidence: float = Field(
+        0.95, ge=0.5, lt=1, description="The share of bootstrap samples that it must win."
+    )
+    min_illicit: int = Field(
+        20, ge=1, description="The illicit labels, new to both models, that a comparison needs."
+    )
+
+
+class ScoringSettings(Section):
+    """Scoring new data with the champion."""
+
+    on_arrival: bool = Field(False, description="Start with the sensor for new files turned on.")
+    settle: Duration = Field(
+        "60s", description="How long files must stay unchanged to count as having arrived."
+    )
+    start: Moment | None = Field(
+        None, description="The first time to score; by default, the first champion's test window."
+    )
+    fresh_within: Duration = Field(
+        "2d", pattern="^[1-9]", description="With `on_arrival`, older scores count as stale."
+    )
+    min_volume: float = Field(
+        0.6, ge=0, le=1, description="A period with less than this share of its usual rows is thin."
+    )
+
+
+class AlertSettings(Section):
+    """What investigators get."""
+
+    budget: float = Field(
+        0.01, gt=0, description="The cases to review in each period: a count, or a share under 1."
+    )
+    reasons: int = Field(4, ge=1, description="The most reasons that an alert gives.")
+
+
+class DriftSettings(Section):
+    """When new data counts as unlike the training data."""
+
+    max_psi: float = Field(
+        0.25,
+        gt=0,
+        description="The population stability index that a family or the score may have.",
+    )
+    max_missing_change: float = Field(
+        0.2, gt=0, description="How far a feature's share of missing values may move."
+    )
+    min_performance: float = Field(
+        0.5, ge=0, description="The share of its test average precision that a model must keep."
+    )
+    retrain: bool = Field(False, description="Ask for retraining when a drift check fails.")
+
+
+class UiSettings(Section):
+    """Where `aml ui` listens, on loopback. Links between the two use these ports."""
+
+    dagster_port: int = Field(3000, ge=1, le=65535, description="Dagster's port.")
+    mlflow_port: int = Field(5000, ge=1, le=65535, description="MLflow's port.")
+
+
+class HomeSettings(Section):
+    """What all datasets share. These stand only at the top level of aml.yaml."""
+
+    ui: UiSettings = UiSettings()
+    mlflow_server: str | None = Field(
+        None,
+        pattern=r"^https?://[^@\s]+$",
+        description="An MLflow server to use in place of the local store. No password goes here.",
+    )
+    webhook: str | None = Field(
+        None, description="A URL that failures are posted to. `${NAME}` reads the environment."
+    )
+    sensor_interval: Duration = Field(
+        "30s", pattern="^[1-9]", description="How often the sensors look."
+    )

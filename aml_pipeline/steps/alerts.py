@@ -1,0 +1,89 @@
+"""Issues the alerts of scored periods. What was issued is never rewritten."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.monitoring.alerts import Alert, raise_alerts, revisions
+from aml_pipeline.reports.alert_files import write_alerts
+from aml_pipeline.steps.periods import named_periods, pending_periods
+from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.scores import scored_periods
+from aml_pipeline.steps.step import Outcome
+from aml_pipeline.store.fingerprints import value_digest
+from aml_pipeline.store.outputs import Output
+
+_ALERTS = "alerts.json"
+
+
+def read_alerts(records: list[Output]) -> list[Alert]:
+    """Every revision, oldest first."""
+    return [
+        alert | {"issued_at": record.summary["recorded_at"]}
+        for record in records
+        for alert in record.json(_ALERTS)
+    ]
+
+
+def standing_alerts(records: list[Output]) -> dict[str, Alert]:
+    return {alert["alert_id"]: alert for alert in read_alerts(records)}
+
+
+@dataclass(frozen=True)
+class Alerts:
+    run: Run
+    names: list[str]
+    only_pending: bool
+
+    def materialise(self) -> Outcome:
+        run, periods = self.run, named_periods(self.run, self.names)
+        with run.archive.alerts.lock:
+            scores, earlier = run.archive.latest_scores(), run.archive.alerts.all()
+            issued = {record.summary["period"]: record.summary for record in earlier}
+            pending = pending_periods(run)
+            # A period's alerts change only with its data: a new champion leaves them alone.
+            due = [p for p in periods if p in pending or (p in scores and p not in issued)]
+            if unscored := [period for period in due if period not in scores]:
+                raise UserError(
+                    f"{len(unscored)} periods have no scores. Materialise scores first."
+                )
+            appended = []
+            versions = {period: scores[period].summary["version"] for period in due}
+            for calendar, period, scored, ranked in scored_periods(run, versions):
+                if calendar.is_corrected(scores[period].summary):
+                    raise UserError("The data has changed since it was scored. Materialise scores.")
+                package = run.archive.package(calendar.version)
+                current = raise_alerts(package, scored, ranked, run.dataset, run.settings.alerts)
+                own = [record for record in earlier if record.summary["period"] == period]
+                appended.append(self._append(scores[period], standing_alerts(own), current))
+        counts = {s: sum(record.summary[s] for record in appended) for s in _STATUSES}
+        folder = appended[-1].folder if appended else run.archive.alerts.folder
+        numbers = [record.summary["number"] for record in earlier + appended]
+        return Outcome(value_digest(numbers)[:32], counts | {"folder": folder})
+
+    def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
+        lineage = {name: scores.summary[name] for name in _FROM_SCORES}
+        shown = {
+            "period": lineage["period_name"],
+            "model_version": lineage["version"],
+            "threshold": lineage["threshold"],
+            "input_digest": lineage["input_digest"],
+        }
+        changes = [alert | shown for alert in revisions(standing, current)]
+        counts = {status: sum(c["status"] == status for c in changes) for status in _STATUSES}
+        summary = lineage | counts | {"scores_record": scores.summary["number"]}
+        return self.run.archive.alerts.append(summary, partial(self._write, changes))
+
+    def _write(self, changes: list[Alert], folder: Path) -> None:
+        (folder / _ALERTS).write_text(json.dumps(changes))
+        for suffix in ("parquet", "csv", "html"):
+            write_alerts(changes, self.run.dataset, folder / f"alerts.{suffix}")
+
+
+_STATUSES = ("raised", "revised", "withdrawn")
+_FROM_SCORES = (
+    *("period", "period_name", "period_length", "version"),
+    *("threshold", "input_digest", "history_from"),
+)

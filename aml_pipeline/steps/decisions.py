@@ -1,0 +1,63 @@
+"""Promotes and rolls back. Each decision is recorded before MLflow's aliases follow it."""
+
+import getpass
+from typing import Any
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.steps.archive import PROMOTED, ROLLED_BACK
+from aml_pipeline.steps.run import Run
+from aml_pipeline.store.outputs import Summary
+
+
+def decide(run: Run, action: str, version: int, by: str, reason: str, **details: Any) -> Summary:
+    decision = {"action": action, "version": version, "by": by, "reason": reason}
+    champion = run.archive.standing().champion
+    return run.archive.decisions.append(decision | {"champion_before": champion} | details).summary
+
+
+def mirror_in_mlflow(run: Run) -> None:
+    from aml_pipeline.tracking.registry import mirror
+
+    with run.archive.decisions.lock:
+        standing = run.archive.standing()
+        aliases = {"champion": standing.champion, "challenger": standing.challenger}
+        mirror(run.tracker, run.dataset, run.archive.models.all(), aliases, standing.latest)
+
+
+def promote(run: Run, reason: str | None, force: bool) -> Summary:
+    with run.archive.decisions.lock:
+        standing = run.archive.standing()
+        # Without a champion, the model that missed the floor can still be forced.
+        judged = (
+            standing.challenge if standing.champion else next(reversed(standing.decisions), None)
+        )
+        if not judged:
+            raise UserError(f"{run.dataset} has no challenger. `aml run {run.dataset}` trains one.")
+        objection = None if judged["passed"] else judged["reason"]
+        if judged["champion_before"] != standing.champion:
+            objection = "it was judged against another champion, so run it again"
+        if objection and not (force and reason):
+            raise UserError(
+                f"Version {judged['version']} has not passed: {objection}. To promote it all the "
+                "same, add --force and --reason."
+            )
+        why = reason or judged["reason"]
+        details = {"figures": judged["figures"], "forced": bool(objection)}
+        return _install(run, PROMOTED, judged["version"], why, **details)
+
+
+def roll_back(run: Run, reason: str | None) -> Summary:
+    with run.archive.decisions.lock:
+        version = run.archive.standing().former_champion
+        if not version:
+            raise UserError(f"{run.dataset} has no earlier champion to go back to.")
+        figures = run.archive.models[version].summary["test"]
+        return _install(run, ROLLED_BACK, version, reason or "no reason was given", figures=figures)
+
+
+def _install(run: Run, action: str, version: int, reason: str, **details: Any) -> Summary:
+    run.archive.package(version)  # one that cannot load must not become champion
+    mirror_in_mlflow(run)  # fails before anything changes if MLflow is away
+    decision = decide(run, action, version, getpass.getuser(), reason, **details)
+    mirror_in_mlflow(run)
+    return decision

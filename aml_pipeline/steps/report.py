@@ -1,0 +1,128 @@
+"""Gathers what the report shows."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.cases.owners import owners
+from aml_pipeline.evaluation.bootstrap import bootstrap_average_precision
+from aml_pipeline.evaluation.comparison import compare
+from aml_pipeline.monitoring.alerts import Alert, raise_alerts, rank_cases
+from aml_pipeline.monitoring.package import Package, Scored
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.layers import flatten
+from aml_pipeline.steps.candidate import Candidate
+from aml_pipeline.steps.cases import CaseLabels, CaseTable
+from aml_pipeline.steps.evaluation import RESULTS, Evaluation
+from aml_pipeline.steps.performance import PERIODS, Performance
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.split import SplitCases
+from aml_pipeline.steps.step import Link, Outcome
+from aml_pipeline.steps.tables import SourceTables, ValidatedTables
+from aml_pipeline.steps.tracked import TrackedStep
+from aml_pipeline.store.outputs import Output, Summary
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+REPORT = "report.html"
+_EXPLAINED_CASES, _SHOWN_ALERTS = 200, 5
+
+
+class Report(TrackedStep):
+    asset = "report"
+    code = ("reports", "monitoring", "evaluation")
+
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        return Evaluation(self.run)
+
+    def params(self) -> dict[str, Any]:
+        return self.run.settings.model_dump(include={"alerts", "drift"})
+
+    def inputs(self) -> dict[str, Any]:
+        run = self.run
+        steps = (self._evaluation, Candidate(run), Performance(run), ValidatedTables(run))
+        return {
+            "outputs": [step.output().fingerprint for step in steps],
+            "records": [run.archive.standing().decisions, len(run.archive.scores.all())],
+            "settings": [run.settings.model_dump(exclude={"compute"}), run.preset],
+        }
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        from aml_pipeline.reports.report import Findings, render_report
+
+        run, (cell, selected) = self.run, self._evaluation.selected()
+        package = Package.load(Candidate(run).output().path())
+        parts = SplitCases(run).parts(cell.seed)
+        rows = (parts["part"] == "test").arg_true().to_numpy().astype(np.int64)
+        inputs, scores = cell.load_slice().aimed_at(rows), cell.scores()["scores"][rows]
+        scored = Scored(CaseTable(run).data(with_ids=True), inputs, scores)
+        card, period = package.card, microseconds(run.settings.period)
+        ranked = rank_cases(scored, card.threshold, period, run.settings.alerts.budget)
+        highest = inputs.aimed_at(rows[np.argsort(scores)[-_EXPLAINED_CASES:]])
+        findings = Findings(
+            dataset=run.dataset,
+            protocol=run.settings.split.protocol,
+            card=card,
+            selected=selected,
+            rows=compare(self._evaluation.output().json(RESULTS)),
+            intervals=self._intervals(ranked, parts["label"][rows]),
+            test=ranked.with_columns(label=parts["label"][rows]),
+            importance=np.abs(package.detector.attribute(highest)).mean(axis=0),
+            drift=card.reference.measure(card.features, inputs.features, rows, scores),
+            alerts=self._top_alerts(package, scored, ranked),
+            issued=[record.summary for _, record in sorted(run.archive.latest_scores().items())],
+            performance=Performance(run).output().json(PERIODS),
+            decisions=run.archive.standing().decisions,
+            champion=run.archive.standing().champion,
+            data=self._data_summary(),
+            sources=run.sources,
+            outputs={step.asset: step.output().fingerprint for step in (cell, Candidate(run))},
+            settings={"preset": run.preset} | flatten(run.settings.model_dump(mode="json")),
+        )
+        (folder / REPORT).write_text(render_report(findings), encoding="utf-8")
+        return {}
+
+    def _data_summary(self) -> Summary:
+        steps = (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases)
+        return {k: v for step in steps for k, v in step(self.run).output().summary.items()}
+
+    def _intervals(
+        self, cases: pl.DataFrame, labels: pl.Series
+    ) -> dict[tuple[str, str], list[float]]:
+        """Of average precision, for the cells that share the selected one's ratio and seed."""
+        chosen = self._evaluation.selected()[0]
+        peers = [
+            c for c in self._evaluation.cells if (c.ratio, c.seed) == (chosen.ratio, chosen.seed)
+        ]
+        cases, known = cases.filter(labels.is_not_null()), labels.drop_nulls().to_numpy()
+        scores = [cell.scores()["scores"][cases["row"].to_numpy()] for cell in peers]
+        samples = bootstrap_average_precision(known, owners(cases, known), scores)
+        bounds = np.quantile(samples, [0.025, 0.975], axis=1).T.tolist()
+        return {(cell.detector, cell.feature_set): b for cell, b in zip(peers, bounds, strict=True)}
+
+    def _top_alerts(self, package: Package, scored: Scored, ranked: pl.DataFrame) -> list[Alert]:
+        """From the latest test period that has any."""
+        eligible = ranked.filter("flagged", "in_budget")
+        latest = eligible.filter(pl.col("period") == pl.col("period").max()).sort("rank")
+        if latest.is_empty():
+            return []
+        run, name = self.run, package.card.cases.clock.write(latest["period"][0])
+        alerts = raise_alerts(package, scored, latest.head(50), run.dataset, run.settings.alerts)
+        shown = {"period": name, "threshold": package.card.threshold}
+        return [alert | shown for alert in alerts[:_SHOWN_ALERTS]]
+
+    def log_output(self, tracked: "TrackedRun", output: Output) -> None:
+        tracked.log_file(output.path(REPORT))
+
+    def materialise(self) -> Outcome:
+        outcome = super().materialise()
+        links = {"open": Link(f"{outcome.metadata['mlflow']}/artifacts/{REPORT}")}
+        return replace(
+            outcome, metadata=links | {"file": self.output().path(REPORT)} | outcome.metadata
+        )

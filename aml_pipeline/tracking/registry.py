@@ -1,0 +1,46 @@
+"""Mirrors a dataset's recorded models and decisions in MLflow's registry."""
+
+from collections.abc import Mapping, Sequence
+
+from aml_pipeline.store.outputs import Output, Summary
+from aml_pipeline.tracking.models import log_model
+from aml_pipeline.tracking.tracker import Tracker
+
+_NUMBER = "aml.model"
+
+
+def mirror(
+    tracker: Tracker,
+    name: str,
+    models: Sequence[Output],
+    aliases: Mapping[str, int | None],
+    decisions: Mapping[int, Summary],
+) -> None:
+    """Idempotent, so it also repairs what a crash or a lost database left out."""
+    client = tracker.client
+    if not client.search_registered_models(f"name = '{name}'"):
+        client.create_registered_model(name, description=f"Scores raw rows of {name}.")
+    found = client.search_model_versions(f"name = '{name}'")
+    versions = {int(v.tags[_NUMBER]): v for v in found if _NUMBER in v.tags}
+    newest = max(versions, default=0)
+    for model in models:
+        number = model.summary["number"]
+        if number > newest or (number in aliases.values() and number not in versions):
+            params = {key: model.summary[key] for key in ("recipe", "threshold")}
+            with tracker.start(
+                f"model {number}", model.digest(), params, {"asset": "champion"}
+            ) as run:
+                run.log_figures({f"test_{k}": v for k, v in model.summary["test"].items()})
+                uri = log_model(run, "champion_model.py", model.path())
+            tags = {_NUMBER: str(number), "recipe": model.summary["recipe"]}
+            versions[number] = client.create_model_version(name, uri, run.id, tags)
+    for number, decision in decisions.items():
+        text = "{action} by {by} at {recorded_at}: {reason}".format(**decision)
+        if number in versions and versions[number].description != text:
+            client.update_model_version(name, versions[number].version, text)
+    standing = client.get_registered_model(name).aliases
+    for alias, aliased in aliases.items():
+        if aliased:
+            client.set_registered_model_alias(name, alias, versions[aliased].version)
+        elif alias in standing:
+            client.delete_registered_model_alias(name, alias)
