@@ -7,6 +7,10 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
+# A test must never write into the home of whoever runs it.
+for variable in ("AML_CONFIG", "AML_STATE", "DAGSTER_HOME", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(variable, None)
+
 
 @pytest.fixture(scope="session")
 def public_data():

@@ -50,8 +50,9 @@ class Package:
     ) -> Scored:
         """The cases from time `first` to `last`, both inclusive. Other rows are their context."""
         data, inputs = self.prepare(tables, first, last)
-        scores = self.detector.score(inputs, runtime or Runtime()) if len(inputs.targets) else []
-        return Scored(data, inputs, np.asarray(scores, np.float64))
+        if not len(inputs.targets):
+            return Scored(data, inputs, np.zeros(0))
+        return Scored(data, inputs, self.detector.score(inputs, runtime or Runtime()))
 
     def prepare(self, tables: Tables, first: int, last: int) -> tuple[CaseData, Slice]:
         card = self.card

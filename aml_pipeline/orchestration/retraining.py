@@ -60,11 +60,11 @@ def build_drift_sensor(home: Home, dataset: str, interval: int) -> dg.SensorDefi
         event = context.instance.get_latest_materialization_event(dg.AssetKey([dataset, "drift"]))
         if not event or not latest_metadata(context.instance, dataset, "drift")["drifted"]:
             return dg.SkipReason("The latest scores show no drift.")
-        if event.run_id == context.cursor:
+        if str(event.timestamp) == context.cursor:
             return dg.SkipReason("This drift has been answered.")
         request = request_retraining(home.reread(), dataset, context.instance)
         if isinstance(request, dg.RunRequest) or request is _UNCHANGED:
-            context.update_cursor(event.run_id)
+            context.update_cursor(str(event.timestamp))
         return request
 
     return dg.SensorDefinition(

@@ -21,14 +21,14 @@ class Drift:
         latest = self.run.archive.latest_scores()
         records = [latest[p].summary for p in named_periods(self.run, self.names) if p in latest]
         problems: dict[str, list[str]] = {rule: [] for rule in DRIFT_RULES}
-        for record in records:
+        for record in reversed(records):
             for rule, found in vars(Drifted.of(record["drift"], self.run.settings.drift)).items():
                 problems[rule] += [f"{record['period_name']}: {problem}" for problem in found]
         small = sum(record["cases"] < FEWEST_CASES for record in records)
         remark = (
             f"{small} periods with under {FEWEST_CASES} cases were not judged." if small else ""
         )
-        metadata = {"drifted": any(problems.values())}
+        metadata: Summary = {"drifted": any(problems.values())}
         if records:
             metadata |= _figures(records[-1]) | {"mlflow": self._track(records)}
         verdicts = [Verdict.of(rule, found, remark) for rule, found in problems.items()]

@@ -29,7 +29,7 @@ class Calendar:
 
     @classmethod
     def of(cls, run: Run, version: int) -> "Calendar":
-        return run.remember((cls, version), lambda: cls(run, version))
+        return run.remember(("calendar", version), lambda: cls(run, version))
 
     @property
     def card(self) -> Card:

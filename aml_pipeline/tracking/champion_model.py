@@ -13,6 +13,8 @@ from aml_pipeline.monitoring.raw_rows import score_frame
 
 
 class ChampionModel(PythonModel):
+    _skip_type_hint_validation = True  # or every load warns that `predict` has none
+
     def load_context(self, context: Any) -> None:
         self._package = Package.load(Path(context.artifacts["saved"]))
 

@@ -12,6 +12,8 @@ from aml_pipeline.detectors.registry import load_detector
 
 
 class DetectorModel(PythonModel):
+    _skip_type_hint_validation = True  # or every load warns that `predict` has none
+
     def load_context(self, context: Any) -> None:
         self._detector = load_detector(Path(context.artifacts["saved"]))
 

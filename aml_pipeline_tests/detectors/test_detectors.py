@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import roc_auc_score
+from scipy.special import logit
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Lesson, Runtime
@@ -94,8 +95,6 @@ def test_sampling_the_licit_class_keeps_scores_calibrated(encoder):
 
 
 def test_early_stopping_keeps_the_best_epoch(encoder):
-    from sklearn.metrics import average_precision_score
-
     curve = []
     runtime = Runtime(progress=lambda done, total, figures: curve.append(figures))
     contrary = Labelled(np.arange(150, 400), 1 - LABELS[150:])
@@ -136,3 +135,22 @@ def test_pretraining_lowers_its_loss_and_resumes_exactly(knn, tmp_path):
 def test_an_absent_gpu_is_an_error():
     with pytest.raises(UserError, match="CUDA devices"):
         resolve_device("cuda:99")
+
+
+@pytest.mark.parametrize(("name", "options"), RECIPES)
+def test_attributions_find_the_signal_and_add_up(name, options, encoder):
+    model, rows = fit(name, options, encoder), np.flatnonzero(LABELS)[:70]
+    credit = model.attribute(DATA.aimed_at(rows))
+    assert set(np.argsort(credit.mean(axis=0))[-2:]) == {0, 1}
+    np.testing.assert_allclose(model.attribute(DATA.aimed_at(rows[5:6]))[0], credit[5], atol=0.02)
+    if not DETECTORS[name].neural:
+        scores = model.score(DATA.aimed_at(rows), Runtime())
+        assert np.ptp(credit.sum(axis=1) - (logit(scores) if name == "gbdt" else scores)) < 1e-6
+        return
+    typical = DATA.features.copy()
+    typical[rows[0]] = np.nanmedian(DATA.features, axis=0)
+    odds = [
+        logit(model.score(replace(DATA, features=f), Runtime())[rows[0]])
+        for f in (DATA.features, typical)
+    ]
+    assert credit[0].sum() == pytest.approx(odds[0] - odds[1], rel=0.25)

@@ -1,0 +1,206 @@
+"""Files arrive night after night. Each test starts from a copy of one trained and scored home."""
+
+import shutil
+
+import dagster as dg
+import polars as pl
+import pytest
+
+from aml_pipeline.commands.scoring import export_alerts, score
+from aml_pipeline.errors import UserError
+from aml_pipeline.orchestration.launch import open_instance, run_job
+from aml_pipeline.steps.alerts import read_alerts, standing_alerts
+from aml_pipeline.steps.archive import Archive
+from aml_pipeline.steps.decisions import promote
+from aml_pipeline.steps.prune import prune
+from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.scores import read_scores
+from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
+from aml_pipeline_tests.runs import aml, rebuilt, score_new, train
+
+TRAINED_DAYS = 30
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nightly")
+    home = bank_home(folder / "home", TRAINED_DAYS, split={"test_from": date_of(24)})
+    train(home)
+    score_new(home)
+    shutil.copytree(folder / "home", folder / "pristine")
+    return home
+
+
+@pytest.fixture
+def home(original):
+    folder = original.settings_file.parent
+    yield original
+    # File by file, since MLflow keeps its database open.
+    for path in ("days", ".aml/records", ".aml/outputs", ".aml/runs"):
+        shutil.rmtree(folder / path)
+        shutil.copytree(folder.parent / "pristine" / path, folder / path)
+
+
+def alerts_of(home):
+    return read_alerts(Archive(home, "bank").alerts.all())
+
+
+def record_files(home):
+    files = (home.state / "records").rglob("*")
+    return {path: path.read_bytes() for path in files if path.is_file() and path.suffix != ".lock"}
+
+
+def check(home, asset, name):
+    with open_instance(home) as instance:
+        key = dg.AssetCheckKey(dg.AssetKey(["bank", asset]), name)
+        evaluation = instance.get_latest_asset_check_evaluation_record(key).evaluation
+    return evaluation.passed, evaluation.metadata["message"].text
+
+
+def test_only_new_days_are_read_and_scored_and_labels_are_not_needed(home):
+    periods = [record.summary["period_name"] for record in Archive(home, "bank").scores.all()]
+    assert periods == [date_of(number) for number in range(24, TRAINED_DAYS)]
+    deliver(
+        home,
+        [30],
+        lambda rows: rows.drop("is_laundering", "typology").with_columns(
+            channel=pl.lit("never seen"), sender="new " + pl.col("sender")
+        ),
+    )
+    made = score_new(home)
+    assert (made["arrivals"]["newly_read"], made["arrivals"]["pending"]) == (1, [date_of(30)])
+    issued = read_scores(Archive(home, "bank").scores.all()[-1]).sort("rank")
+    assert set(issued["case_id"]) == set(day(30)["payment_id"])
+    assert issued["score"].is_sorted(descending=True)
+    assert "scores" not in score_new(home)
+
+
+def test_alerts_keep_to_the_budget_and_to_internal_accounts(home):
+    archive, alerts = Archive(home, "bank"), pl.DataFrame(alerts_of(home))
+    assert len(alerts) == alerts["alert_id"].n_unique() > 5
+    assert "CASH" not in alerts["account"]
+    for record in archive.scores.all():
+        scores, own = read_scores(record), alerts.filter(period=record.summary["period_name"])
+        top = scores.sort("score", descending=True, maintain_order=True).head(8).filter("flagged")
+        assert sorted(own["case_ids"].explode().drop_nulls()) == sorted(top["case_id"])
+        assert own["score"].is_sorted(descending=True)
+    for alert in alerts.iter_rows(named=True):
+        shown = pl.DataFrame(alert["payments"])
+        assert set(shown.filter("flagged")["id"]) == set(alert["case_ids"])
+        assert (
+            (shown["sender"] == alert["account"]) | (shown["receiver"] == alert["account"])
+        ).all()
+        assert shown["time"].str.head(10).max() == alert["period"]
+        assert alert["reasons"]
+
+
+def test_a_backfill_under_a_new_champion_raises_nothing_twice(home):
+    before, issued = record_files(home), alerts_of(home)
+    train(home, {"gbdt.leaves": 3})
+    promote(Run.start(home, "bank"), "to try it", force=True)
+    assert "scores" not in score_new(home)
+    ends = {"start": date_of(23), "end": date_of(26)}
+    tags = {f"dagster/asset_partition_range_{end}": key for end, key in ends.items()}
+    assert run_job(home, "bank", "scoring", {}, tags=tags)["scores"]["periods_scored"] == 4
+    assert [alert for alert in alerts_of(home) if alert["period"] != date_of(23)] == issued
+    assert before.items() <= record_files(home).items()
+
+
+def test_a_correction_supersedes_and_rewrites_nothing(home):
+    before = record_files(home)
+    alert = next(a for a in alerts_of(home) if a["period"] == date_of(27))
+    moved = pl.col("payment_id").is_in(alert["case_ids"])
+    earlier = pl.lit(f"{date_of(2)} 10:00:00")
+    deliver(home, [27], lambda rows: rows.filter(moved).with_columns(time=earlier), "later_fix")
+    assert score_new(home)["arrivals"]["pending"] == [date_of(n) for n in range(27, TRAINED_DAYS)]
+    now = standing_alerts(Archive(home, "bank").alerts.all())[alert["alert_id"]]
+    assert now["revision"] == 2
+    assert now["status"] == "withdrawn" or not set(now["case_ids"]) & set(alert["case_ids"])
+    assert alert in alerts_of(home)
+    assert before.items() <= record_files(home).items()
+
+
+def test_an_overlapping_export_or_cleared_history_changes_nothing(home):
+    deliver(home, [28], name="export")
+    for number in range(20):
+        (home.settings_file.parent / "days" / f"day{number}.csv").unlink()
+    assert score_new(home)["arrivals"]["pending"] == []
+
+
+def test_missing_days_thin_files_and_drift_fail_their_checks(home):
+    deliver(home, [30])
+    score_new(home)
+    quiet = [("scores", "no_missing_periods"), ("scores", "usual_volume"), ("drift", "score_drift")]
+    assert all(check(home, *name)[0] for name in quiet)
+    deliver(home, [32], lambda rows: rows.gather_every(2))
+    deliver(home, [33], lambda rows: rows.with_columns(amount=pl.col("amount").cast(float) * 60))
+    assert score_new(home)["drift"]["drifted"]
+    assert f"{date_of(31)} has no rows" in check(home, "scores", "no_missing_periods")[1]
+    assert f"{date_of(32)} has" in check(home, "scores", "usual_volume")[1]
+    assert f"{date_of(33)}: amount has PSI" in check(home, "drift", "feature_drift")[1]
+    assert not check(home, "drift", "score_drift")[0]
+
+
+def test_a_missing_column_is_refused(home, tmp_path):
+    day(30).drop("channel").write_csv(tmp_path / "new.csv")
+    with pytest.raises(UserError, match="channel"):
+        score(home.settings_file, "bank", [tmp_path / "new.csv"], tmp_path / "out.csv", [])
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_explain_says_why_and_why_not(home):
+    alert = alerts_of(home)[0]
+    said = aml(home, "explain", "bank", alert["account"], "--as-of", alert["period"]).stdout
+    assert f"{alert['account']} was alerted in {alert['period']}" in said
+    assert alert["reasons"][0]["text"] in said
+    lowest = read_scores(Archive(home, "bank").scores.all()[1]).sort("score")["case_id"][0]
+    said = aml(home, "explain", "bank", lowest, "--as-of", date_of(25)).stdout
+    assert all(words in said for words in ("was not alerted", "below the threshold", "version 1"))
+    assert aml(home, "explain", "bank", lowest, "--as-of", date_of(24)).returncode == 2
+
+
+def test_users_text_stays_text(home, tmp_path):
+    hostile = '=HYPERLINK("x")<script>alert(1)</script>'
+    renamed = {side: hostile + pl.col(side) for side in ("sender", "receiver")}
+    deliver(home, [30], lambda rows: rows.with_columns(**renamed))
+    score_new(home)
+    for name in ("alerts.csv", "alerts.html", "alerts.parquet"):
+        export_alerts(home.settings_file, "bank", tmp_path / name, date_of(30), False, False)
+    exact = pl.read_parquet(tmp_path / "alerts.parquet")["account"]
+    assert exact.str.starts_with(hostile).all()
+    assert pl.read_csv(tmp_path / "alerts.csv")["account"].equals("'" + exact)
+    page = (tmp_path / "alerts.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+
+
+def test_verdicts_come_back_and_mature_scores_are_measured(home, tmp_path):
+    sheet = tmp_path / "verdicts.csv"
+    export_alerts(home.settings_file, "bank", sheet, None, False, True)
+    verdicts = pl.read_csv(sheet).with_columns(label=pl.lit("yes"), known_at=pl.lit(date_of(29)))
+    verdicts.write_csv(sheet)
+    deliver(home, range(30, 40))
+    labels = {"labels": {"path": str(sheet), "id": "id", "label": "label", "known_at": "known_at"}}
+    made = train(home, labels | {"split.test_from": date_of(35)})
+    learnt = pl.read_parquet(made["evaluation"]["results"][0]["predictions"])
+    learnt = learnt.join(verdicts, left_on="case_id", right_on="id")
+    truth = pl.concat(day(n) for n in range(24, 30)).join(
+        verdicts, left_on="payment_id", right_on="id"
+    )
+    assert "0" in truth["is_laundering"]  # so some verdicts overrule the column
+    assert (len(learnt), set(learnt["label"])) == (len(verdicts), {1})
+    assert "test" not in learnt["part"]
+    assert made["performance"]["mature_periods"] == 6
+    assert made["performance"]["recent_average_precision"] > 0.5
+
+
+def test_prune_frees_only_what_nothing_refers_to(home):
+    train(home)
+    for leaves in (3, 4):
+        train(home, {"gbdt.leaves": leaves})
+    before, models = record_files(home), home.state / "outputs" / "bank" / "gbdt"
+    assert prune(home, dry_run=True) == prune(home, dry_run=False) != (0, 0)
+    assert len([path for path in models.iterdir() if path.is_dir()]) == 2
+    assert record_files(home) == before
+    assert not rebuilt(train(home, {"gbdt.leaves": 4})) | rebuilt(train(home)) - {"report"}
+    assert score_new(home)["arrivals"]["newly_read"] == 0

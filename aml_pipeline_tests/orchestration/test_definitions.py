@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.orchestration.build import build_definitions
+from aml_pipeline.orchestration.launch import open_instance
+from aml_pipeline_tests.banks import bank_home, deliver
+from aml_pipeline_tests.runs import environment
+
+GRAPH = """
+alerts <- scores
+arrivals <- champion
+cases <- validated_tables
+champion <- evaluation
+drift <- scores
+ensemble <- gbdt gcpal_finetuned_af gcpal_finetuned_lf transformer
+evaluation <- ensemble gbdt gcpal_finetuned_af gcpal_finetuned_lf transformer
+features_af <- split
+features_lf <- split
+gbdt <- features_af
+gcpal_encoder_af <- knn_graph_af
+gcpal_encoder_lf <- knn_graph_lf
+gcpal_finetuned_af <- gcpal_encoder_af
+gcpal_finetuned_lf <- gcpal_encoder_lf
+knn_graph_af <- features_af
+knn_graph_lf <- features_lf
+labels <- cases
+performance <- champion
+report <- performance
+scores <- arrivals
+sequences <- split
+source_tables <-
+split <- cases labels
+transformer <- features_af sequences
+validated_tables <- source_tables
+"""
+RETRAINING = {"label_delay": "1d", "scoring": {"settle": "0s"}}
+
+
+def test_the_asset_graph(tmp_path):
+    home = bank_home(tmp_path, 0, detectors=["gbdt", "gcpal", "transformer", "ensemble"])
+    definitions = build_definitions(home)
+    dg.Definitions.validate_loadable(definitions)
+    lines = [
+        " ".join([spec.key.path[1], "<-", *sorted(dep.asset_key.path[1] for dep in spec.deps)])
+        for spec in definitions.resolve_all_asset_specs()
+    ]
+    assert sorted(lines) == GRAPH.strip().splitlines()
+
+
+def test_loading_imports_nothing_heavy(tmp_path):
+    code = "import sys, aml_pipeline.definitions; print(*sys.modules)"
+    variables = environment(bank_home(tmp_path, 0))
+    loaded = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True).split()
+    assert not {"torch", "mlflow", "polars", "great_expectations", "faiss", "numba"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"schedule": "0 3 * * *"}, "needs label_delay"),
+        ({"schedule": "nightly", "label_delay": "1d"}, "cron expression"),
+        ({"detectors": ["gbtd"]}, "Did you mean gbdt"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, settings, message):
+    with pytest.raises(UserError, match=message):
+        build_definitions(bank_home(tmp_path, 0, **settings))
+
+
+def test_drift_asks_once_for_retraining_of_what_can_become_champion(tmp_path):
+    home = bank_home(tmp_path, 1, drift={"retrain": True}, label_ratios=[0.1, 0.5], **RETRAINING)
+    sensor = build_definitions(home).resolve_sensor_def("bank_retrain_on_drift")
+    with open_instance(home) as instance:
+        context = dg.build_sensor_context(instance)
+
+        def report(asset, **metadata):
+            instance.report_runless_asset_event(
+                dg.AssetMaterialization(["bank", asset], metadata=metadata)
+            )
+
+        report("drift", drifted=False)
+        assert isinstance(sensor(context), dg.SkipReason)
+        report("drift", drifted=True)
+        overrides = sensor(context).run_config["resources"]["aml"]["config"]["set"]
+        assert (overrides["label_ratios"], overrides["split"]["test_from"]) == ([0.5], None)
+        deliver(home, [1])
+        assert "answered" in sensor(context).skip_message
