@@ -46,7 +46,7 @@ class Replay:
     @contextmanager
     def daemon(self):
         variables = environment(self.home) | {"DAGSTER_HOME": str(dagster_home(self.home))}
-        command = ["dagster.daemon", "run", "--module-name", "aml_pipeline.definitions"]
+        command = ["dagster-daemon", "run", "--module-name", "aml_pipeline.definitions"]
         with (
             (self.home.state / "daemon.log").open("w") as log,
             process(command, variables, stdout=log, stderr=log, cwd=self.home.state),

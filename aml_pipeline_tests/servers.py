@@ -39,9 +39,9 @@ def answers(url):
 
 @contextmanager
 def process(arguments, environment, **options):
-    """`python -m ...` with its environment's other programs on the path."""
+    """A program of this Python environment, as if that were activated."""
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = [sys.executable, "-m", *map(str, arguments)]
+    command = list(map(str, arguments))
     started = subprocess.Popen(command, env=environment | path, start_new_session=True, **options)
     try:
         yield started

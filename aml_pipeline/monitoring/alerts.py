@@ -11,6 +11,7 @@ from aml_pipeline.cases.build import CaseData
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.cases.owners import owners
 from aml_pipeline.evaluation.metrics import within_budget
+from aml_pipeline.monitoring.card import Card
 from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.monitoring.reasons import explain_targets
 from aml_pipeline.settings.operations import AlertSettings
@@ -50,11 +51,24 @@ def raise_alerts(
             "account": group["account"][0],
             "score": group["score"][0],
             "case_ids": group["case_id"].to_list(),
+            "about": _about(group, package.card),
             "reasons": why,
             "payments": flows.around(group),
         }
         for rank, (group, why) in enumerate(zip(groups, reasons, strict=True), 1)
     ]
+
+
+def _about(group: pl.DataFrame, card: Card) -> str:
+    """Which case the reasons describe, since they speak of its sender and its receiver."""
+    case = group.row(0, named=True)
+    about = f"{card.cases.unit} {case['case_id']}"
+    if card.cases.unit == "payment":
+        about += f" from {case['sender']} to {case['receiver']}"
+    if card.plan and len(rates := card.plan.money.rates) > 1:
+        reference = next((name for name, rate in rates.items() if rate == 1), "one currency")
+        about += f" (amounts converted to {reference} at the model's rates)"
+    return about
 
 
 def alert_id(dataset: str, account: str, period: int) -> str:

@@ -19,6 +19,7 @@ _SCHEMA = pl.Schema(
         "score": pl.Float64(),
         "status": pl.String(),
         "revision": pl.Int64(),
+        "about": pl.String(),
         "reasons": pl.List(pl.Struct(_REASON)),
         "case_ids": pl.List(pl.String),
         "payments": pl.List(pl.Struct({**_PAYMENT, "amount": pl.Float64, "flagged": pl.Boolean})),

@@ -57,8 +57,8 @@ def _caption(payments: list[dict[str, Any]]) -> str:
         return ""
     count, currencies = len(payments), {payment["currency"] for payment in payments}
     if len(currencies) > 1:
-        return f"{count} in {len(currencies)} currencies"
+        return f"{count} payments, {len(currencies)} currencies"
     total = (
         f"{sum(payment['amount'] for payment in payments):,.0f} {currencies.pop() or ''}".strip()
     )
-    return total if count == 1 else f"{total} in {count}"
+    return total if count == 1 else f"{total} ({count} payments)"

@@ -50,7 +50,10 @@ def _about(identity: str, record: Output, alerts: list[dict]) -> list[str]:
             f"Alert {alert['alert_id']} on {alert['account']}, revision {alert['revision']}: "
             f"{alert['status']} at {alert['issued_at']} with score {alert['score']:.3g}."
         )
-    return lines + [f"  - {reason['text']}" for reason in (own[-1]["reasons"] if alerted else [])]
+    if alerted:
+        lines.append(f"What raised the score of {own[-1]['about']}:")
+        lines += [f"  - {reason['text']}" for reason in own[-1]["reasons"]]
+    return lines
 
 
 def _standing(cases: pl.DataFrame, record: Output) -> str:

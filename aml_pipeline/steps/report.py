@@ -90,7 +90,8 @@ class Report(TrackedStep):
 
     def _data_summary(self) -> Summary:
         steps = (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases)
-        return {k: v for step in steps for k, v in step(self.run).output().summary.items()}
+        summaries = (step(self.run).output().summary for step in steps)
+        return {k.replace("_", " "): v for summary in summaries for k, v in summary.items() if v}
 
     def _intervals(
         self, cases: pl.DataFrame, labels: pl.Series

@@ -57,7 +57,7 @@ def finish(home):
 def running(home):
     (home.settings_file.parent / "night.py").write_text(RUN_AND_SCORE)
     options = {"cwd": home.settings_file.parent, "stdout": subprocess.PIPE}
-    with process(["night"], environment(home), **options) as started:
+    with process(["python", "night.py"], environment(home), **options) as started:
         started.stdout.readline()
         yield started
 

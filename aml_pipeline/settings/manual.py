@@ -1,0 +1,70 @@
+"""Writes docs/settings.md from the definitions of the settings."""
+
+import json
+from typing import Any
+
+from aml_pipeline.settings.layers import flatten
+from aml_pipeline.settings.operations import HomeSettings
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.presets import FORMAT_DEFAULTS, LEDGER_DEFAULTS, PRESETS
+from aml_pipeline.settings.reference import describe_settings
+from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource, Source
+
+_INTRODUCTION = """\
+# Settings
+
+<!-- Generated: python -m aml_pipeline.settings.manual > docs/settings.md -->
+
+Settings come from `--config FILE`, else `AML_CONFIG`, else `./aml.yaml`. Paths are relative to \
+that file. State lives in `AML_STATE`, else in `.aml/` beside the file.
+
+A setting has one dotted name in the file, in `--set knn.k=10` and under `set` in Dagster's \
+Launchpad. Later layers win: the defaults below, the format's, the preset, the file's top level, \
+the dataset's entry, then `--set`. A duration is written as `30s`, `15m`, `12h`, `7d` or `2w`.
+"""
+
+
+def settings_page() -> str:
+    every_format, ledgers = describe_settings(Source), describe_settings(PaymentsSource)
+    # A label file's spelling repeats the dataset's.
+    inherited = {f"labels.{name}" for name in every_format}
+    sections = {
+        "A dataset's run": describe_settings(Settings),
+        "Top level only": describe_settings(HomeSettings),
+        "Every format": every_format,
+        "Every ledger format": _without(ledgers, every_format.keys() | inherited),
+    }
+    for name, source in SOURCE_TYPES.items():
+        shared = ledgers if issubclass(source, PaymentsSource) else every_format
+        sections[f"`format: {name}`"] = _without(describe_settings(source), set(shared))
+    tables = [_table(title, described) for title, described in sections.items() if described]
+    return "\n".join([_INTRODUCTION, *tables, _layers()])
+
+
+def _without(described: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    return {name: schema for name, schema in described.items() if name not in names}
+
+
+def _table(title: str, described: dict[str, Any]) -> str:
+    lines = [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, schema in described.items():
+        default = f"`{json.dumps(schema['default'])}`" if "default" in schema else "required"
+        choices = "".join(f" `{choice}`" for choice in schema.get("enum", []))
+        meaning = schema["description"] + (f" One of:{choices}." if choices else "")
+        lines.append(f"| `{name}` | {default.replace('`null`', '')} | {meaning} |")
+    return "\n".join(lines) + "\n"
+
+
+def _layers() -> str:
+    layers = {"Ledger formats": LEDGER_DEFAULTS}
+    layers |= {f"`format: {name}`": values for name, values in FORMAT_DEFAULTS.items()}
+    layers |= {f"`--preset {name}`": values for name, values in PRESETS.items() if values}
+    lines = ["## Formats and presets", "", "| Layer | Sets |", "|---|---|"]
+    for title, values in layers.items():
+        changes = (f"`{name}: {json.dumps(value)}`" for name, value in flatten(values).items())
+        lines.append(f"| {title} | {', '.join(changes)} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(settings_page())
