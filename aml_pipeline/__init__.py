@@ -8,6 +8,7 @@ os.environ.update(
     DO_NOT_TRACK="true",
     GX_ANALYTICS_ENABLED="false",
     MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
     MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
 )
 # MLflow would wait four minutes for a server that has gone.

@@ -68,7 +68,8 @@ class Replay:
             worse = self.decision("a retraining, and a worse challenger refused", 2)
             assert (worse["action"], worse["passed"]) == ("challenged", False)
             assert worse["figures"]["challenger"] < worse["figures"]["champion"]
-            assert self.archive.card(2).fitted_until > self.archive.card(1).fitted_until
+            ends = [model.summary["fitted_until"] for model in self.archive.models.all()]
+            assert ends[1] > ends[0]
             assert aml(self.home, "promote", self.name).returncode == 2
 
             self.configure(**strong)

@@ -22,12 +22,17 @@ class CaseRecipe(BaseModel):
     """What was settled about a dataset's cases when a model was trained."""
 
     unit: Unit
+    labelled: Unit  # what the source's labels name
     clock: Clock
     links: CaseSettings
     external_accounts: list[str] = []
     review_period: int | None = None  # None where an account's case spans the whole file
     local_features: list[str] = []
     add_aggregates: bool = False  # Elliptic brings its own
+
+    @property
+    def spans_whole_file(self) -> bool:
+        return self.unit == "account" and not self.review_period
 
     @classmethod
     def settle(cls, tables: Tables, source: Source, links: CaseSettings) -> "CaseRecipe":
@@ -36,6 +41,7 @@ class CaseRecipe(BaseModel):
         if not isinstance(source, PaymentsSource):
             return cls(
                 unit="node",
+                labelled="node",
                 clock=tables.facts.clock,
                 links=links,
                 local_features=tables.facts.local_features,
@@ -44,6 +50,7 @@ class CaseRecipe(BaseModel):
         reviewed = source.unit == "account" and has_dated_labels(tables)
         return cls(
             unit=source.unit,
+            labelled=tables.facts.labelled,
             clock=tables.facts.clock,
             links=links,
             external_accounts=source.external_accounts,

@@ -68,7 +68,10 @@ def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int)
 def _write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
     """Inserts text, since writing the parsed file back would lose its comments."""
     file = home.settings_file
-    before = file.read_text(encoding="utf-8-sig")
+    try:
+        before = file.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise UserError(f"{file} is not UTF-8, so it cannot be edited. Save it as UTF-8.") from None
     block = yaml.safe_dump({name: entry}, sort_keys=False, default_flow_style=None, width=96)
     heading = re.search(r"^datasets: *(\{\})? *(#.*)?$", before, re.MULTILINE)
     head, tail = (

@@ -1,7 +1,7 @@
 """`aml score`, `aml alerts` and `aml explain`."""
 
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 
 import click
@@ -10,6 +10,7 @@ import polars as pl
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.errors import UserError
 from aml_pipeline.reports.spreadsheets import check_destination, write_table
+from aml_pipeline.settings.clock import parse_moment
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
 from aml_pipeline.steps.archive import Archive
@@ -72,7 +73,7 @@ def export_alerts(
         records = [r for r in records if r.summary["period"] + r.summary["period_length"] > start]
     alerts = read_alerts(records) if history else list(standing_alerts(records).values())
     if verdicts:
-        write_verdict_sheet(alerts, recipe.unit == "account", out)
+        write_verdict_sheet(alerts, recipe, out)
     else:
         write_alerts(alerts, dataset, out)
     click.echo(f"{len(alerts):,} alerts: {out}", err=True)
@@ -92,6 +93,6 @@ def _archive(home: Home, dataset: str) -> Archive:
 
 def _moment(text: str, option: str) -> float | date:
     try:
-        return datetime.fromisoformat(text) if "-" in text[1:] else float(text)
-    except ValueError:
-        raise UserError(f"{option} is {text!r}. Write it as 2022-09-07, or as a number.") from None
+        return parse_moment(text)
+    except ValueError as error:
+        raise UserError(f"{option} is {text!r}: {error}.") from None

@@ -73,7 +73,7 @@ def _commands(home: Home) -> dict[str, list[str]]:
         ],
         "MLflow": [
             *("mlflow", "server", "--workers", "1", "--host", _HOST, "--port", str(ui.mlflow_port)),
-            *("--backend-store-uri", mlflow.local_store_uri, "--no-serve-artifacts"),
+            *("--backend-store-uri", mlflow.store_uri, "--no-serve-artifacts"),
             *("--default-artifact-root", mlflow.artifact_uri),
         ],
     }

@@ -17,6 +17,7 @@ from aml_pipeline.settings.detectors import Training
 
 _FEWEST_STEPS_PER_EPOCH = 4
 _VALIDATION_CASES = (2000, 500)  # licit, illicit
+_FEWEST_EPOCHS = 5  # until then scores cling to the base rate, however well they rank
 _LEAST_GAIN = 0.002  # of average precision; less is noise, and not worth the epochs
 
 BatchLoss = Callable[[np.ndarray, Tensor, np.random.Generator], Tensor]
@@ -43,7 +44,7 @@ class _EarlyStopping:
         self._model.eval()
         scores = self._logits(self._sample.rows)
         precision = Ranking.of(self._sample.labels, scores, self._licit_weight).average_precision
-        if precision > self._best + _LEAST_GAIN:
+        if epoch <= _FEWEST_EPOCHS or precision > self._best + _LEAST_GAIN:
             self.best_epoch = epoch
             self._best, self.weights = precision, copy.deepcopy(self._model.state_dict())
         return precision

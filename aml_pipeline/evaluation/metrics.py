@@ -30,19 +30,37 @@ def classification_figures(labels: np.ndarray, scores: np.ndarray, flagged: np.n
     }
 
 
-def within_budget(budget: float) -> pl.Expr:
-    """Each period's top cases: a count, or a share under 1, rounded up. Case order settles ties."""
+def with_ranks(cases: pl.DataFrame) -> pl.DataFrame:
+    """Adds each case's `rank` among the `period_cases` of its period. Case order settles ties."""
     rank = pl.col("score").rank("ordinal", descending=True)
-    return (rank <= (budget if budget >= 1 else (pl.len() * budget).round(9).ceil())).over("period")
+    return cases.with_columns(rank=rank.over("period"), period_cases=pl.len().over("period"))
+
+
+def within_budget(budget: float) -> pl.Expr:
+    """Each period's top cases: a count, or a share under 1, rounded up."""
+    places = budget if budget >= 1 else (pl.col("period_cases") * budget).round(9).ceil()
+    return pl.col("rank") <= places
+
+
+def ranked_test_periods(cases: pl.DataFrame) -> pl.DataFrame:
+    """Every case of the mature periods that hold test cases, since all compete for the budget."""
+    periods = cases.filter("mature", part="test")["period"].unique()
+    return with_ranks(cases.filter(pl.col("period").is_in(periods.implode())))
 
 
 def measure(cases: pl.DataFrame, alert_budget: float) -> dict[str, Any]:
-    """`cases` has score, flagged, label (null where unknown), period, typology, never_reported."""
-    cases = cases.with_columns(alerted=within_budget(alert_budget))
+    """`cases` has score, flagged, part, mature, label, period, typology and never_reported."""
+    ranked = ranked_test_periods(cases).with_columns(alerted=within_budget(alert_budget))
+    cases = ranked.filter("mature", part="test")
+    alerts = ranked.filter("alerted")["label"]
+    unlabelled = {"unlabelled_share_at_budget": _share(alerts.null_count(), len(alerts))}
     labelled, illicit = cases.drop_nulls("label"), cases.filter(label=1)
     periods = labelled.sort("period", maintain_order=True).partition_by("period")
     return {
-        "test": labelled_figures(labelled) | _at_budget(cases) | _never_reported(illicit),
+        "test": labelled_figures(labelled)
+        | _at_budget(cases)
+        | unlabelled
+        | _never_reported(illicit),
         "periods": [{"period": part["period"][0]} | labelled_figures(part) for part in periods],
         "typologies": illicit.drop_nulls("typology")
         .group_by("typology")
@@ -63,7 +81,6 @@ def _at_budget(cases: pl.DataFrame) -> Figures:
     return {
         "recall_at_budget": _share(caught, int(cases["label"].sum())),
         "precision_at_budget": _share(caught, alerts.count()),
-        "unlabelled_share_at_budget": _share(alerts.null_count(), len(alerts)),
     }
 
 

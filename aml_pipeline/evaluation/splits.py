@@ -1,14 +1,16 @@
 """Which part each case belongs to, and which labels each budget may use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.windows import Windows, choose_windows
-from aml_pipeline.settings.clock import DAY, Clock, microseconds
+from aml_pipeline.settings.clock import DAY, microseconds
 from aml_pipeline.settings.pipeline import Settings
 
 PARTS = ("train", "validation", "test")
@@ -21,9 +23,9 @@ _VALIDATE_EVERY = 4
 @dataclass(frozen=True)
 class Split:
     cases: pl.DataFrame
-    case_labels: pl.DataFrame
+    labels_before: Callable[[int | None], pl.DataFrame]  # as they stood then; None for today
     data_end: int  # the time of the latest row in the source
-    clock: Clock
+    recipe: CaseRecipe
     settings: Settings
 
     @cached_property
@@ -31,47 +33,49 @@ class Split:
         return self.cases["time"].to_numpy()
 
     @cached_property
-    def _as_of(self) -> int:
-        if self.settings.split.as_of is not None:
-            return self.clock.read(self.settings.split.as_of, "split.as_of")
-        latest_verdict = self.case_labels["known_at"].drop_nulls().to_numpy()
-        return (int(latest_verdict.max(initial=self.data_end)) // DAY + 1) * DAY - 1
+    def _as_of(self) -> int | None:
+        moment = self.settings.split.as_of
+        return None if moment is None else self.recipe.clock.read(moment, "split.as_of")
 
     @cached_property
     def _mature_at(self) -> np.ndarray:
         return self._time + microseconds(self.settings.label_delay or "0")
 
     @cached_property
-    def _usable_at(self) -> np.ndarray:
+    def mature(self) -> np.ndarray:
         """A verdict that came early still waits for its period, or early ones would dominate."""
-        usable_at = self._mature_at.copy()
-        dated = self.case_labels.drop_nulls("known_at")
-        rows = dated["row"].to_numpy()
-        usable_at[rows] = np.maximum(usable_at[rows], dated["known_at"].to_numpy())
-        return usable_at
+        now = self.data_end if self._as_of is None else self._as_of
+        return self._mature_at < _end_of_day(now)
 
     @cached_property
     def windows(self) -> Windows | None:
         if self.settings.split.protocol != "temporal":
             return None
-        return choose_windows(self._time[self._mature_at <= self._as_of], self.clock, self.settings)
+        return choose_windows(self._time[self.mature], self.recipe, self.settings)
 
-    @cached_property
-    def labels(self) -> np.ndarray:
-        """Each case's label, or UNKNOWN where it has none that is mature."""
-        labels = np.full(len(self.cases), UNKNOWN, np.int8)
-        labels[self.case_labels["row"].to_numpy()] = self.case_labels["label"].to_numpy()
-        labels[self._usable_at > self._as_of] = UNKNOWN
+    def _labels(self, before: int | None, among: np.ndarray) -> np.ndarray:
+        known, labels = self.labels_before(before), np.full(len(self.cases), UNKNOWN, np.int8)
+        labels[known["row"].to_numpy()] = known["label"].to_numpy()
+        labels[~among] = UNKNOWN
         return labels
 
     @cached_property
-    def learnable(self) -> np.ndarray:
-        """The labelled cases that a budget may hold, unless their part is the test."""
-        known = self.labels != UNKNOWN
+    def labels(self) -> np.ndarray:
+        """Each case's latest label, or UNKNOWN where it has none that is mature."""
+        return self._labels(None if self._as_of is None else _end_of_day(self._as_of), self.mature)
+
+    @cached_property
+    def learnt(self) -> np.ndarray:
+        """The labels that a budget may hold, outside the test: as known when the test began."""
         if not self.windows:
-            return known
-        in_time = self._usable_at < self.windows.test_from
-        return known & in_time & self.windows.clear_of_next_window(self._time)
+            return self.labels
+        start = self.windows.test_from
+        in_time = (self._mature_at < start) & self.windows.clear_of_next_window(self._time)
+        return self._labels(start, in_time)
+
+    @cached_property
+    def learnable(self) -> np.ndarray:
+        return self.learnt != UNKNOWN
 
     def parts(self, seed: int) -> np.ndarray:
         if self.windows:
@@ -98,7 +102,7 @@ class Split:
             ]
             drawn = [members[: _share(ratio, members)] for members in strata]
         rows = np.sort(np.concatenate(drawn))
-        return pl.DataFrame({"row": rows, "label": self.labels[rows], "part": parts[rows]})
+        return pl.DataFrame({"row": rows, "label": self.learnt[rows], "part": parts[rows]})
 
     def class_counts(self) -> dict[str, tuple[int, int]]:
         """(licit, illicit) of each part that has to hold both."""
@@ -109,8 +113,9 @@ class Split:
         elif not groups["validation"].any():
             del groups["validation"]
         groups["test"] = parts == TEST
+        labels = np.where(parts == TEST, self.labels, self.learnt)
         return {
-            name: (int(np.sum(self.labels[mask] == 0)), int(np.sum(self.labels[mask] == 1)))
+            name: (int(np.sum(labels[mask] == 0)), int(np.sum(labels[mask] == 1)))
             for name, mask in groups.items()
         }
 
@@ -123,7 +128,7 @@ class Split:
     def _shuffled_classes(self, among: np.ndarray, seed: int, part: int) -> list[np.ndarray]:
         return [
             np.random.default_rng([seed, part, label]).permutation(
-                np.flatnonzero(among & (self.labels == label))
+                np.flatnonzero(among & (self.learnt == label))
             )
             for label in (0, 1)
         ]
@@ -142,6 +147,10 @@ class Split:
             )
         parts = self.cases["part"].fill_null("train").cast(pl.Enum(PARTS))
         return parts.to_physical().cast(pl.Int8).to_numpy()
+
+
+def _end_of_day(time: int) -> int:
+    return (time // DAY + 1) * DAY
 
 
 def _share(ratio: float, members: np.ndarray) -> int:

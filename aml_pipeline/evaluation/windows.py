@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import DAY, Clock, microseconds
+from aml_pipeline.settings.clock import DAY, microseconds
 from aml_pipeline.settings.pipeline import Settings
 
 _ELLIPTIC_STEPS, _ELLIPTIC_VALIDATION, _ELLIPTIC_TEST = 49, 28, 35
@@ -34,7 +35,7 @@ class Windows:
         return self.parts(time) == self.parts(time + self.hindsight)
 
 
-def choose_windows(mature_times: np.ndarray, clock: Clock, settings: Settings) -> Windows:
+def choose_windows(mature_times: np.ndarray, recipe: CaseRecipe, settings: Settings) -> Windows:
     """`mature_times` are those of the cases old enough to have labels, ascending."""
     if not len(mature_times):
         raise UserError(
@@ -46,6 +47,7 @@ def choose_windows(mature_times: np.ndarray, clock: Clock, settings: Settings) -
             "The temporal protocol needs cases at several times, and these all share one. "
             "Set split.protocol to random, or give the data its times (for accounts: dated labels)."
         )
+    clock = recipe.clock
     split, period = settings.split, microseconds(settings.period)
     hindsight = microseconds(settings.hindsight)
     gap = max(hindsight, microseconds(settings.label_delay or "0"))
@@ -62,6 +64,12 @@ def choose_windows(mature_times: np.ndarray, clock: Clock, settings: Settings) -
         past = mature_times[mature_times < test_from - gap]
         validation_from = (
             _cut(past, 0.75, period) if len(past) and past[0] < past[-1] else test_from
+        )
+    if review := recipe.review_period:
+        # An account's time is its period's end, but its payments lie all through the period.
+        validation_from, test_from = (
+            validation_from // review * review,
+            test_from // review * review,
         )
     if not mature_times[0] < validation_from <= test_from <= mature_times[-1]:
         first, last = clock.write(int(mature_times[0])), clock.write(int(mature_times[-1]))

@@ -10,7 +10,7 @@ import polars as pl
 from aml_pipeline.cases.build import CaseData
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.cases.owners import owners
-from aml_pipeline.evaluation.metrics import within_budget
+from aml_pipeline.evaluation.metrics import with_ranks, within_budget
 from aml_pipeline.monitoring.card import Card
 from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.monitoring.reasons import explain_targets
@@ -26,8 +26,7 @@ def rank_cases(scored: Scored, threshold: float, period: int, budget: float) -> 
     table = scored.table(threshold).with_columns(period=pl.col("time") // period * period)
     if scored.data.recipe.unit == "payment":
         table = table.hstack(scored.data.rows.select("sender", "receiver")[scored.inputs.targets])
-    rank = pl.col("score").rank("ordinal", descending=True).over("period")
-    return table.with_columns(rank=rank, in_budget=within_budget(budget))
+    return with_ranks(table).with_columns(in_budget=within_budget(budget))
 
 
 def raise_alerts(

@@ -28,7 +28,6 @@ class Card(BaseModel):
     sequence_length: int | None
     hops: int
     threshold: float
-    fitted_until: int | None  # nothing from this time on shaped it; None without such a time
     reference: Reference
 
     @property
@@ -47,8 +46,7 @@ class Card(BaseModel):
     @property
     def hindsight(self) -> int:
         """How long after its time a case can be scored. An account's whole file has no after."""
-        whole_file = self.cases.unit == "account" and not self.cases.review_period
-        return self.plan.hindsight if self.plan and not whole_file else 0
+        return self.plan.hindsight if self.plan and not self.cases.spans_whole_file else 0
 
     def trained_source(self) -> Source:
         return SOURCE_TYPES[self.source["format"]](**self.source)

@@ -63,6 +63,8 @@ class Reference(BaseModel):
         self, columns: list[Feature], features: np.ndarray, rows: np.ndarray, scores: np.ndarray
     ) -> dict[str, Any]:
         """Drift by family, as JSON values. `scores` are those of `rows`."""
+        if not len(rows):
+            return {"cases": 0, "score_psi": None, "families": {}}
         families = defaultdict(list)
         sample = features[_sample(rows)].T
         for column, histogram, values in zip(columns, self.features, sample, strict=True):

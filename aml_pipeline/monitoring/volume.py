@@ -5,7 +5,7 @@ from statistics import median
 
 from aml_pipeline.settings.clock import WEEK
 
-_EARLIER_PERIODS = 8
+_EARLIER_PERIODS, _LONG_GAP = 8, 14
 
 
 def usual_rows(rows: Mapping[int, int], period: int, length: int) -> float | None:
@@ -26,3 +26,15 @@ def missing_before(rows: Mapping[int, int], period: int, length: int) -> list[in
         empty.append(start)
         start -= length
     return [start for start in reversed(empty) if usual_rows(rows, start, length) != 0]
+
+
+def stray_periods(rows: Mapping[int, int], length: int) -> list[int]:
+    """The thin periods at the end that follow a long gap. `rows` is in time order."""
+    starts, thin = list(rows), median(rows.values()) / 10
+    stray_from = len(starts)
+    for index in reversed(range(1, len(starts))):
+        if rows[starts[index]] > thin:
+            break
+        if starts[index] - starts[index - 1] > _LONG_GAP * length:
+            stray_from = index
+    return starts[stray_from:]

@@ -4,13 +4,15 @@ import time
 
 import dagster as dg
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.recovery import fail_dead_runs, run_marker
+from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 _ACTIVE = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-_LONGEST_START_SECONDS = 3600
+_LONGEST_START_SECONDS = _LONGEST_WAIT_SECONDS = 3600
 
 
 def file_states(settings: Settings, labels: bool) -> list[tuple[str, int, float]]:
@@ -19,6 +21,20 @@ def file_states(settings: Settings, labels: bool) -> list[tuple[str, int, float]
 
     found = {path: path.stat() for path in source_files(settings.source, labels)}
     return [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
+
+
+def wait_for_files(settings: Settings) -> None:
+    """Until none has changed for `scoring.settle`. Skipping would lose a whole cron interval."""
+    settle, deadline = (
+        microseconds(settings.scoring.settle) / SECOND,
+        time.time() + _LONGEST_WAIT_SECONDS,
+    )
+    while time.time() < deadline:
+        age = time.time() - max(changed for _, _, changed in file_states(settings, labels=True))
+        if not 0 <= age < settle:
+            return
+        time.sleep(settle - age)
+    raise UserError("The source files have kept changing for an hour. Train when they rest.")
 
 
 def is_running(home: Home, instance: dg.DagsterInstance, job: str) -> bool:

@@ -11,7 +11,6 @@ import dagster as dg
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of
 from aml_pipeline.orchestration.resources import RESOURCE
-from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.steps.catalog import Entry, catalog
@@ -64,8 +63,7 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
 
 
 def _freshness(settings: Settings) -> dg.FreshnessPolicy | None:
-    window = timedelta(microseconds=microseconds(settings.scoring.fresh_within))
-    window = max(window, timedelta(minutes=1))  # the shortest that Dagster takes
+    window = max(settings.stale_after, timedelta(minutes=1))  # the shortest that Dagster takes
     return dg.FreshnessPolicy.time_window(window) if settings.scoring.on_arrival else None
 
 

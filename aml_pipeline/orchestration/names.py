@@ -3,6 +3,7 @@
 import dagster as dg
 
 ONLY_PENDING = "aml/only_pending"
+UNATTENDED = "aml/unattended"
 DATASET = "aml/dataset"
 
 

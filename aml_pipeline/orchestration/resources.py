@@ -10,6 +10,8 @@ import dagster as dg
 from filelock import FileLock
 from pydantic import Field, PrivateAttr
 
+from aml_pipeline.orchestration.activity import wait_for_files
+from aml_pipeline.orchestration.names import UNATTENDED
 from aml_pipeline.orchestration.recovery import run_marker
 from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.run import Run
@@ -46,6 +48,8 @@ class RunSettings(dg.ConfigurableResource):
             if not self._runs:
                 with FileLock(pin.with_name("start.lock")):  # `aml prune` holds it while it deletes
                     self._held.enter_context(alive(run_marker(home, run_id)))
+            if UNATTENDED in context.run.tags and not pin.exists():
+                wait_for_files(home.settings(dataset))
             self._runs[name] = self._pinned(pin, home, dataset, labels)
         run = self._runs[name]
         url = f"http://127.0.0.1:{home.services.ui.dagster_port}/runs/{run_id}"

@@ -1,14 +1,11 @@
 """The schedule and the drift sensor, which both ask for retraining."""
 
-import time
-
 import dagster as dg
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.orchestration.activity import file_states, is_running
-from aml_pipeline.orchestration.names import job_name, latest_metadata
+from aml_pipeline.orchestration.activity import is_running
+from aml_pipeline.orchestration.names import UNATTENDED, job_name, latest_metadata
 from aml_pipeline.orchestration.resources import RESOURCE
-from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.run import Run
 
@@ -24,15 +21,13 @@ def request_retraining(
     run = Run.start(home, dataset)
     if run.source_digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
         return _UNCHANGED
-    newest = max(changed for _, _, changed in file_states(run.settings, labels=True))
-    if 0 <= time.time() - newest < microseconds(run.settings.scoring.settle) / SECOND:
-        return dg.SkipReason("Files are still arriving.")
     overrides = {
         "label_ratios": [max(run.settings.label_ratios)],
         "seeds": run.settings.seeds[:1],
         "split": dict.fromkeys(("validation_from", "test_from", "as_of")),
     }
-    return dg.RunRequest(run_config={"resources": {RESOURCE: {"config": {"set": overrides}}}})
+    config = {"resources": {RESOURCE: {"config": {"set": overrides}}}}
+    return dg.RunRequest(run_config=config, tags={UNATTENDED: "true"})
 
 
 def build_schedule(home: Home, dataset: str, cron: str) -> dg.ScheduleDefinition:

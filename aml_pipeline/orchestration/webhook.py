@@ -11,7 +11,6 @@ import dagster as dg
 from aml_pipeline.errors import OutageError
 from aml_pipeline.orchestration.names import DATASET
 from aml_pipeline.orchestration.recovery import fail_dead_runs
-from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.archive import Archive
 
@@ -53,11 +52,11 @@ def _failures(home: Home, instance: dg.DagsterInstance, since: float) -> dict[st
 def _stale_scores(home: Home) -> dict[str, dict[str, str]]:
     news = {}
     for dataset in home.datasets:
-        scoring, issued = home.settings(dataset).scoring, Archive(home, dataset).alerts.all()
-        if scoring.on_arrival and issued:
+        settings, issued = home.settings(dataset), Archive(home, dataset).alerts.all()
+        if settings.scoring.on_arrival and issued:
             last = issued[-1].summary["recorded_at"]
             age = time.time() - datetime.fromisoformat(last).timestamp()
-            if age > microseconds(scoring.fresh_within) / SECOND:
+            if age > settings.stale_after.total_seconds():
                 text = f"{dataset} has scored nothing new since {last}."
                 news[f"{dataset} {last}"] = {"text": text, "event": "stale", "dataset": dataset}
     return news

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.monitoring.alerts import Alert
 from aml_pipeline.reports.pages import render_page
 from aml_pipeline.reports.spreadsheets import write_table
@@ -47,12 +48,17 @@ def write_alerts(alerts: list[Alert], dataset: str, path: Path) -> None:
     write_table(table, path)
 
 
-def write_verdict_sheet(alerts: list[Alert], of_accounts: bool, path: Path) -> None:
-    """A label file to fill in: a row for each alerted payment, node or account."""
+def write_verdict_sheet(alerts: list[Alert], recipe: CaseRecipe, path: Path) -> None:
+    """A label file to fill in. Its rows name what the dataset's other labels name."""
     blank = pl.lit(None, pl.String)
-    table = (
-        pl.DataFrame(alerts, _SCHEMA).filter(pl.col("status") != "withdrawn").explode("case_ids")
-    )
-    names = {"id": "account", "active_from": "period", "active_to": "period"}
-    columns = names if of_accounts else {"id": "case_ids"}
-    write_table(table.select("alert_id", **columns, label=blank, known_at=blank), path)
+    table = pl.DataFrame(alerts, _SCHEMA).filter(pl.col("status") != "withdrawn")
+    if recipe.labelled == "account":
+        dates = (
+            dict.fromkeys(("active_from", "active_to"), "period") if recipe.review_period else {}
+        )
+        rows = table.select("alert_id", id="account", **dates)
+    else:
+        payments = pl.col("payments").list.eval(pl.element().struct["id"])
+        ids = payments if recipe.unit == "account" else pl.col("case_ids")
+        rows = table.select("alert_id", id=ids).explode("id").unique("id", maintain_order=True)
+    write_table(rows.with_columns(label=blank, known_at=blank), path)

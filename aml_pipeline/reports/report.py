@@ -41,7 +41,7 @@ class Findings:
 
 
 def render_report(findings: Findings) -> str:
-    test = findings.test.select("score", "label", "period")
+    test = findings.test
     images = {
         "ratios": charts.f1_by_label_ratio(findings.rows, findings.protocol),
         "periods": charts.f1_by_period(findings.rows, findings.protocol),
@@ -79,7 +79,7 @@ def _limits(findings: Findings) -> list[str]:
         != "temporal",
         f"The test holds only {labels.sum():,} illicit cases, so read the intervals, not the "
         "points.": labels.sum() < _FEW_ILLICIT,
-        f"{labels.null_count() / len(labels):.0%} of the test cases have no mature label. They "
+        f"{labels.null_count() / len(labels):.0%} of the test cases have no label. They "
         "take up the alert budget, and count in no other figure.": labels.has_nulls(),
         "No label_delay is set, so each label counts as known at once. If verdicts take time, "
         "recent laundering is counted as licit.": settings["label_delay"] is None,

@@ -4,9 +4,9 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo
 
-from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.clock import microseconds, parse_moment
 
 
 class Section(BaseModel):
@@ -29,4 +29,4 @@ def _checked_duration(text: str) -> str:
 
 DataPath = Annotated[Path, AfterValidator(_beside_settings_file)]
 Duration = Annotated[str, AfterValidator(_checked_duration)]
-Moment = float | date | datetime
+Moment = Annotated[float | datetime | date, BeforeValidator(parse_moment)]

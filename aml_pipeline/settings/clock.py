@@ -61,3 +61,14 @@ class Clock:
             return f"{time / UNIT_LENGTHS[self.unit]:.15g}"
         moment = _EPOCH + timedelta(microseconds=time)
         return moment.strftime("%Y-%m-%d" if time % DAY == 0 else "%Y-%m-%d %H:%M:%S")
+
+
+def parse_moment(value: object) -> float | date:
+    """A number, or a date with or without its time of day and zone."""
+    if isinstance(value, date):
+        return value
+    try:
+        text = str(value)
+        return datetime.fromisoformat(text) if "-" in text[1:] else float(text)
+    except ValueError:
+        raise ValueError("write it as 2022-09-07, as 2022-09-07 14:30, or as a number") from None

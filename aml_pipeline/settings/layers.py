@@ -67,11 +67,12 @@ def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, datase
     if preset not in PRESETS:
         raise UserError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)}")
     given, place = merge(layers), f"dataset {dataset}"
-    format_name = str(given.get("format"))
+    format_name = str(given.get("format") or "missing").lower()
     if format_name not in SOURCE_TYPES:
         raise UserError(
             f"{file}, {place}: `format` is {format_name}.{suggest(format_name, SOURCE_TYPES)}"
         )
+    given["format"] = format_name
     source_type = SOURCE_TYPES[format_name]
     ledger_defaults = LEDGER_DEFAULTS if issubclass(source_type, PaymentsSource) else {}
     values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), PRESETS[preset], given])

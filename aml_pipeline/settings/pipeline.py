@@ -1,11 +1,13 @@
 """Everything that one dataset's run can be told."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from aml_pipeline.settings.base import Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.detectors import Gbdt, Gcpal, Pretraining, RandomForest, Transformer
 from aml_pipeline.settings.features import FeatureSettings
 from aml_pipeline.settings.operations import (
@@ -14,7 +16,7 @@ from aml_pipeline.settings.operations import (
     PromotionRule,
     ScoringSettings,
 )
-from aml_pipeline.settings.sources import Source
+from aml_pipeline.settings.sources import PaymentsSource, Source
 
 FeatureSet = Literal["lf", "af"]
 
@@ -110,6 +112,14 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()
     drift: DriftSettings = DriftSettings()
+
+    @property
+    def stale_after(self) -> timedelta:
+        """How long no scores may be issued. Accounts get theirs once a review period."""
+        waits = [self.scoring.fresh_within]
+        if isinstance(self.source, PaymentsSource) and self.source.unit == "account":
+            waits.append(self.source.review_period)
+        return timedelta(microseconds=sum(map(microseconds, waits)))
 
     @model_validator(mode="after")
     def _retraining_can_be_judged(self) -> Self:

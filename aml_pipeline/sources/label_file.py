@@ -15,6 +15,7 @@ from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
 Labelled = Literal["payment", "account"]
+_GUARDED = r"^'([=+\-@])"  # our own CSV exports put an apostrophe before such ids
 
 
 def read_label_files(
@@ -34,8 +35,15 @@ def merge_labels(tables: list[pl.DataFrame], labelled: Labelled) -> tuple[pl.Dat
     key = ["id"] if labelled == "payment" else ["id", "active_from", "active_to"]
     rows = number_files(tables)
     said = [name for name in tables[0].columns if name not in ("file", "line")]
-    labels = keep_latest(rows, key).unique(said, keep="first", maintain_order=True)
-    changed = rows.join(labels, on=[*key, "label"], how="anti", nulls_equal=True)
+    latest = keep_latest(rows, key)
+    changed = rows.join(latest, on=[*key, "label"], how="anti", nulls_equal=True)
+    # A verdict that a later-dated one replaces still says what was known until then.
+    dated = latest.drop_nulls("known_at").group_by(key).agg(replaced_at=pl.max("known_at"))
+    earlier = changed.join(dated, on=key, nulls_equal=True).filter(
+        (pl.col("known_at") < pl.col("replaced_at")).fill_null(True)
+    )
+    history = pl.concat([keep_latest(earlier.drop("replaced_at"), key), latest])
+    labels = history.unique(said, keep="first", maintain_order=True)
     return labels, len(changed)
 
 
@@ -84,7 +92,7 @@ def _read_file(
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
     columns: dict[str, pl.Series | pl.Expr] = {
-        "id": read_ids(table, settings.id),
+        "id": read_ids(table, settings.id).str.replace(_GUARDED, "$1"),
         "label": read_labels(table, label, missing) if label else pl.lit(1),
         "known_at": times.read_optional(table, settings.known_at),
         "active_from": start,

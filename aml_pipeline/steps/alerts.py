@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.metrics import with_ranks, within_budget
 from aml_pipeline.monitoring.alerts import Alert, raise_alerts, revisions
 from aml_pipeline.reports.alert_files import write_alerts
 from aml_pipeline.steps.periods import named_periods, pending_periods
@@ -55,6 +58,8 @@ class Alerts:
                 if calendar.is_corrected(scores[period].summary):
                     raise UserError("The data has changed since it was scored. Materialise scores.")
                 package = run.archive.package(calendar.version)
+                if calendar.card.cases.spans_whole_file:
+                    ranked = self._without_alerted(ranked, earlier, period)
                 current = raise_alerts(package, scored, ranked, run.dataset, run.settings.alerts)
                 own = [record for record in earlier if record.summary["period"] == period]
                 appended.append(self._append(scores[period], standing_alerts(own), current))
@@ -62,6 +67,16 @@ class Alerts:
         folder = appended[-1].folder if appended else run.archive.alerts.folder
         numbers = [record.summary["number"] for record in earlier + appended]
         return Outcome(value_digest(numbers)[:32], counts | {"folder": folder})
+
+    def _without_alerted(
+        self, ranked: pl.DataFrame, earlier: list[Output], period: int
+    ) -> pl.DataFrame:
+        """Every night scores all accounts again, and the same few would take the whole budget."""
+        others = read_alerts([record for record in earlier if record.summary["period"] != period])
+        fresh = ranked.filter(~pl.col("account").is_in([alert["account"] for alert in others]))
+        return with_ranks(fresh).with_columns(
+            in_budget=within_budget(self.run.settings.alerts.budget)
+        )
 
     def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
         lineage = {name: scores.summary[name] for name in _FROM_SCORES}
@@ -85,5 +100,5 @@ class Alerts:
 _STATUSES = ("raised", "revised", "withdrawn")
 _FROM_SCORES = (
     *("period", "period_name", "period_length", "version"),
-    *("threshold", "input_digest", "history_from"),
+    *("threshold", "input_digest", "oldest_input", "own_input", "cases"),
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from aml_pipeline.steps.periods import Calendar, pending_periods
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.step import Outcome
+from aml_pipeline.validation.rules import Verdict
 
 
 @dataclass(frozen=True)
@@ -12,12 +13,20 @@ class Arrivals:
     run: Run
 
     def materialise(self) -> Outcome:
-        starts = Calendar.of(self.run, self.run.archive.champion()).starts
-        pending = pending_periods(self.run)
+        calendar = Calendar.of(self.run, self.run.archive.champion())
+        starts, pending = calendar.starts, pending_periods(self.run)
+        strays = [
+            f"{rows:,} rows are dated {calendar.card.cases.clock.write(start)}, long after the rest"
+            for start, rows in calendar.history.strays.items()
+        ]
+        verdicts = [
+            Verdict.of("no_stray_dates", strays),
+            Verdict.of("corrections_apply", calendar.history.overruled_files()),
+        ]
         metadata = {
             "files": len(self.run.sources),
             "newly_read": sum(output.fresh for output in self.run.outputs.values()),
             "periods_to_score": len(pending),
             "pending": [name for name, start in starts.items() if start in pending],
         }
-        return Outcome(self.run.source_digest[:32], metadata, partitions=list(starts))
+        return Outcome(self.run.source_digest[:32], metadata, verdicts, partitions=list(starts))

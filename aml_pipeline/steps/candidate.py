@@ -50,11 +50,10 @@ class Candidate(Step):
             sequence_length=self.run.settings.transformer.length if cell.needs_sequences else None,
             hops=detector.hops,
             threshold=cell.output().summary["threshold"],
-            fitted_until=until,
             reference=Reference.fit(features.load().features, scores, recent),
         )
         Package(card, detector).save(folder, saved, probe_rows(data, scores))
-        return {"recipe": card.name, "threshold": card.threshold}
+        return {"recipe": card.name, "threshold": card.threshold, "fitted_until": until}
 
     def test_figures(self) -> dict[str, float]:
         test = Evaluation(self.run).selected()[1]["test"]

@@ -10,6 +10,7 @@ from aml_pipeline.cases.build import CaseData, CaseRecipe, build_cases
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.tables import Tables
 from aml_pipeline.steps.step import Step
 from aml_pipeline.steps.tables import ValidatedTables
 from aml_pipeline.store.arrays import map_graph, write_graph
@@ -88,17 +89,26 @@ class CaseLabels(Step):
         return {"tables": ValidatedTables(self.run).digest(), "cases": cases}
 
     def build(self, folder: Path) -> Summary:
+        labels = self._of_cases(ValidatedTables(self.run).load("labels"))
+        labels.write_parquet(folder / "labels.parquet")
+        cases, illicit = CaseTable(self.run).output().summary["cases"], int(labels["label"].sum())
+        return {"illicit": illicit, "licit": len(labels) - illicit, "unknown": cases - len(labels)}
+
+    def _of_cases(self, tables: Tables) -> pl.DataFrame:
         from aml_pipeline.cases.labels import case_labels
 
         step = CaseTable(self.run)
-        cases, ledger = (
-            step.load(),
-            Ledger(step.rows().collect()) if step.unit == "account" else None,
-        )
-        labels = case_labels(ValidatedTables(self.run).load("labels"), cases, ledger)
-        labels.write_parquet(folder / "labels.parquet")
-        illicit, unknown = int(labels["label"].sum()), len(cases.table) - len(labels)
-        return {"illicit": illicit, "licit": len(labels) - illicit, "unknown": unknown}
+        ledger = Ledger(step.rows().collect()) if step.unit == "account" else None
+        return case_labels(tables, step.load(), ledger)
 
     def load(self) -> pl.DataFrame:
         return pl.read_parquet(self.output().path("labels.parquet"), glob=False)
+
+    def before(self, time: int | None) -> pl.DataFrame:
+        """The labels as they stood just before `time`, without the verdicts that came later."""
+        if time is None:
+            return self.load()
+        tables = ValidatedTables(self.run).load("labels")
+        is_late = (tables["labels"]["known_at"] >= time).fill_null(False)
+        earlier = replace(tables, frames={"labels": tables["labels"].filter(~is_late)})
+        return self._of_cases(earlier) if is_late.any() else self.load()

@@ -56,6 +56,8 @@ _OPERATING_ENTRIES = [
         "arrivals.Arrivals",
         ("champion",),
         "Reads and validates the files that are new, and finds the periods to score.",
+        checks=rules.ARRIVAL_RULES,
+        blocking=False,
         job="arrivals",
     ),
     Entry(

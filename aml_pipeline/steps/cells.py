@@ -1,5 +1,6 @@
 """A cell: one detector on one feature set, with one label ratio and one seed."""
 
+import time
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -149,7 +150,12 @@ class DetectorCell(Cell):
         if budget.validation and self.run.settings.evaluation.refit:
             refitting = self._runtime("refit", device)
             model = self._learn(budget.everything, refitting, stop_after=model.stopped_after)
-        return Fitted(model, self._score(model, None, "scoring", device), validation, device)
+        started = time.monotonic()
+        scores = self._score(model, None, "scoring", device)
+        self.run.log(
+            f"{self.run_name}: scored {len(scores):,} cases in {time.monotonic() - started:.1f} s"
+        )
+        return Fitted(model, scores, validation, device)
 
     def _runtime(self, task: str, device: str) -> Runtime:
         return Runtime(device, Reporter(f"{self.run_name}, {task}", self.run.log))

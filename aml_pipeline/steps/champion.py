@@ -45,9 +45,15 @@ class Champion:
             "champion_version": str(standing.champion or ""),
             "challenger_version": str(standing.challenger or ""),
             "mlflow": Link(f"{MlflowLocation(run.home).url}/#/models/{run.dataset}"),
-            "trained_on": "" if run.preset == "quick" else run.source_digest,
+            "trained_on": run.source_digest if self._is_configured_recipe() else "",
         }
         return Outcome(value_digest([candidate.fingerprint, standing.champion])[:32], metadata)
+
+    def _is_configured_recipe(self) -> bool:
+        """An experiment must not make the schedule think that it has nothing to do."""
+        both = self.run.settings, self.run.home.settings(self.run.dataset)
+        ours, configured = (s.model_dump(exclude={"label_ratios", "seeds", "split"}) for s in both)
+        return ours == configured and self.run.preset == "default"
 
     def _record(self, candidate: Output) -> int:
         run = self.run
@@ -107,7 +113,7 @@ class Champion:
 
     def _compare(self, champion: int, challenger: int) -> Judgement:
         run = self.run
-        ends = [run.archive.card(version).fitted_until for version in (champion, challenger)]
+        ends = [run.archive.models[v].summary["fitted_until"] for v in (champion, challenger)]
         if ends[0] is None or ends[1] is None:
             return Judgement(
                 False, "only the temporal protocol leaves labels that neither has seen"

@@ -96,7 +96,7 @@ class Evaluation(TrackedStep):
         file = f"predictions-{cell.detector}-{cell.feature_set}-{cell.ratio!r}-{cell.seed}.parquet"
         predictions = cases.select("case_id", "score", "flagged", pl.col("part").cast(str), "label")
         predictions.write_parquet(folder / file, compression="lz4")
-        measured = measure(cases.filter(part="test"), self.run.settings.alerts.budget)
+        measured = measure(cases, self.run.settings.alerts.budget)
         clock = CaseTable(self.run).recipe().clock
         for period in measured["periods"]:
             period["period"] = clock.write(period["period"])
@@ -118,9 +118,6 @@ class Evaluation(TrackedStep):
         results = output.json(RESULTS)
         for name in (RESULTS, _COMPARISON, *(f"{chart}.png" for chart in _CHARTS)):
             tracked.log_file(output.path(name))
-        for cell_run, result in zip(self._cell_runs, results, strict=True):
-            cell_run.log_series(_series(result))
-            cell_run.set_tags({"selected": result["selected"]})
         means: dict[str, float | None] = {}
         for row in compare(results):
             name = f"{row.detector}_{row.features}/{percent(row.label_ratio)[:-1]}pct"
@@ -147,6 +144,13 @@ class Evaluation(TrackedStep):
 
     def materialise(self) -> Outcome:
         outcome, output = super().materialise(), self.output()
+        for cell_run, result in zip(self._cell_runs, output.json(RESULTS), strict=True):
+            # Evaluations share cells, whose runs show the figures of the latest one.
+            if cell_run.tags.get("evaluation") != output.fingerprint:
+                cell_run.log_series(_series(result))
+                cell_run.set_tags(
+                    {"selected": result["selected"], "evaluation": output.fingerprint}
+                )
         shown: dict[str, Any] = {
             "comparison": Markdown(output.path(_COMPARISON).read_text("utf-8"))
         }

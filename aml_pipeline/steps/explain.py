@@ -5,6 +5,7 @@ from datetime import date
 import polars as pl
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.monitoring.card import FOREVER
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.steps.alerts import read_alerts
 from aml_pipeline.steps.archive import Archive
@@ -14,13 +15,16 @@ from aml_pipeline.store.outputs import Output
 
 def explain(archive: Archive, identity: str, as_of: float | date | None) -> str:
     """About the latest period up to `as_of` in which the account, case or alert appears."""
-    clock = archive.card(archive.champion()).cases.clock
+    recipe = archive.card(archive.champion()).cases
+    clock = recipe.clock
     scores, alerts = archive.latest_scores(), archive.alerts.all()
     # The scores that decided a period's alerts, even if a later model has scored it again.
     scores |= {r.summary["period"]: archive.scores[r.summary["scores_record"]] for r in alerts}
     until = max(scores, default=0) if as_of is None else clock.read(as_of, "--as-of")
     for period in sorted((period for period in scores if period <= until), reverse=True):
-        own = read_alerts([record for record in alerts if record.summary["period"] == period])
+        # An account that spans the whole file is alerted only once.
+        first = -FOREVER if recipe.spans_whole_file else period
+        own = read_alerts([r for r in alerts if first <= r.summary["period"] <= period])
         if lines := _about(identity, scores[period], own):
             is_then = as_of is None or until < period + scores[period].summary["period_length"]
             quiet = f"{identity} had no scored case on {clock.write(until)}, so no alert. Before:"
@@ -40,19 +44,21 @@ def _about(identity: str, record: Output, alerts: list[dict]) -> list[str]:
     )
     if cases.is_empty() and not own:
         return []
-    summary, alerted = record.summary, bool(own) and own[-1]["status"] != "withdrawn"
-    lines = [f"{identity} was {'' if alerted else 'not '}alerted in {summary['period_name']}."]
+    live = [a for a in {a["alert_id"]: a for a in alerts}.values() if a["status"] != "withdrawn"]
+    alerted = next((alert for alert in live if alert in own), None)
+    period = alerted["period"] if alerted else record.summary["period_name"]
+    lines = [f"{identity} was {'' if alerted else 'not '}alerted in {period}."]
     if len(cases):
         lines.append(_standing(cases, record))
-        lines += [] if alerted else [_why_not(cases, alerts)]
+        lines += [] if alerted else [_why_not(cases, live)]
     for alert in own:
         lines.append(
             f"Alert {alert['alert_id']} on {alert['account']}, revision {alert['revision']}: "
             f"{alert['status']} at {alert['issued_at']} with score {alert['score']:.3g}."
         )
     if alerted:
-        lines.append(f"What raised the score of {own[-1]['about']}:")
-        lines += [f"  - {reason['text']}" for reason in own[-1]["reasons"]]
+        lines.append(f"What raised the score of {alerted['about']}:")
+        lines += [f"  - {reason['text']}" for reason in alerted["reasons"]]
     return lines
 
 
@@ -72,7 +78,7 @@ def _why_not(cases: pl.DataFrame, alerts: list[dict]) -> str:
         return "That is below the threshold."
     if not best["in_budget"]:
         return "That is above the threshold, but higher scores took up the period's budget."
-    for alert in reversed(alerts):
+    for alert in alerts:
         if best["case_id"] in alert["case_ids"]:
             return (
                 f"It is part of alert {alert['alert_id']} on the other party, {alert['account']}."

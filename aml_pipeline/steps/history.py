@@ -13,6 +13,7 @@ import polars as pl
 from aml_pipeline.cases.build import build_cases
 from aml_pipeline.errors import UserError
 from aml_pipeline.monitoring.card import Card
+from aml_pipeline.monitoring.volume import stray_periods
 from aml_pipeline.settings.clock import Clock, microseconds
 from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.formats import read_source
@@ -22,9 +23,9 @@ from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.step import Step
 from aml_pipeline.store.fingerprints import file_digest, value_digest
 from aml_pipeline.store.outputs import Output, Summary
-from aml_pipeline.validation.refusal import refuse_invalid
+from aml_pipeline.validation.refusal import refuse_invalid, refuse_unreadable
 
-_PAYMENTS = "payments.parquet"
+_PAYMENTS, _QUARANTINE = "payments.parquet", "quarantine.parquet"
 
 Periods = dict[int, tuple[int, str]]  # by start: how many rows, and a digest of them
 
@@ -45,15 +46,19 @@ class ArrivedFile(Step):
         tables = read_source(self.source, [Path(self.path)], labels=False)
         if file_digest(Path(self.path)) != self.digest:
             raise UserError(f"{self.path} changed while it was read. Start the run again.")
-        if len(tables["payments"]) or len(tables["rejected"]):  # a holiday's file may be empty
-            refuse_invalid(tables, self.source.max_bad_rows)
+        if len(tables["payments"]):  # a holiday's file may be empty
+            refuse_invalid(tables, max_bad_rows=len(tables["rejected"]))  # judged over all files
         payments = tables["payments"].drop("file", "line").sort("time")
         payments.write_parquet(folder / _PAYMENTS, compression="lz4", row_group_size=50_000)
-        tables["rejected"].write_parquet(folder / "quarantine.parquet")
+        tables["rejected"].write_parquet(folder / _QUARANTINE)
         if len(tables["rejected"]):
             self.run.log(f"{self.path}: {len(tables['rejected']):,} rows are in quarantine")
         span = {"first": payments["time"].min(), "last": payments["time"].max()}
-        return {"rows": len(payments), "dated": tables.facts.clock.dated} | span
+        return {
+            "rows": len(payments),
+            "bad": len(tables["rejected"]),
+            "dated": tables.facts.clock.dated,
+        } | span
 
 
 class History(ABC):
@@ -68,8 +73,27 @@ class History(ABC):
         self._run = run
 
     @cached_property
-    def periods(self) -> Periods:
+    def _every_period(self) -> Periods:
         return dict(sorted(self._periods(microseconds(self._run.settings.period)).items()))
+
+    @cached_property
+    def strays(self) -> dict[int, int]:
+        """A few rows long after all others, as a mistyped year gives."""
+        rows = {start: count for start, (count, _) in self._every_period.items()}
+        return {
+            start: rows[start]
+            for start in stray_periods(rows, microseconds(self._run.settings.period))
+        }
+
+    @cached_property
+    def periods(self) -> Periods:
+        return {
+            start: found for start, found in self._every_period.items() if start not in self.strays
+        }
+
+    def overruled_files(self) -> list[str]:
+        """Files with corrections that do not apply, since an older file comes later by name."""
+        return []
 
 
 class LedgerHistory(History):
@@ -79,7 +103,11 @@ class LedgerHistory(History):
         arrived = {
             p: ArrivedFile(run, p, digest, reading, source).ensure() for p, digest in files.items()
         }
-        self._files = [output for output in arrived.values() if output.summary["rows"]]
+        self._paths = [path for path, output in arrived.items() if output.summary["rows"]]
+        self._files = [arrived[path] for path in self._paths]
+        if bad := [_scan(o, _QUARANTINE).collect() for o in arrived.values() if o.summary["bad"]]:
+            sound = sum(output.summary["rows"] for output in self._files)
+            refuse_unreadable(pl.concat(bad), sound, source.max_bad_rows)
         if not self._files:
             raise UserError(f"There are no payments in {', '.join(files) or source.path}.")
         if len({output.summary["dated"] for output in self._files}) > 1:
@@ -110,10 +138,27 @@ class LedgerHistory(History):
     def _has_own_ids(self) -> bool:
         return bool(getattr(getattr(self._source, "columns", None), "id", None))
 
+    @cached_property
+    def _index(self) -> pl.DataFrame:
+        brief = pl.col("id").hash(), "tie", "time"
+        return number_files(
+            [_scan(o).select(*brief, file=n).collect() for n, o in enumerate(self._files)]
+        )
+
+    def overruled_files(self) -> list[str]:
+        shared = self._index.filter(pl.col("id").is_duplicated())
+        clashes = shared.join(keep_latest(shared, ["id"]), "id").filter(
+            pl.col("tie") != pl.col("tie_right")
+        )
+        pairs = clashes.select("file", "file_right").unique().sort(pl.all()).rows()
+        return [
+            f"{loser} is newer than {winner}, but sorts before it, so its changes are ignored"
+            for loser, winner in ((Path(self._paths[a]), Path(self._paths[b])) for a, b in pairs)
+            if loser.stat().st_mtime > winner.stat().st_mtime
+        ]
+
     def _periods(self, length: int) -> Periods:
-        brief = pl.col("id").hash(), "tie", pl.col("time") // length * length
-        frames = [_scan(output).select(brief).collect() for output in self._files]
-        totals = keep_latest(number_files(frames), ["id"]).group_by("time")
+        totals = keep_latest(self._index, ["id"]).group_by(pl.col("time") // length * length)
         found = totals.agg(pl.len(), pl.col("tie").cast(pl.Int128).sum())
         return {start: (rows, str(total)) for start, rows, total in found.iter_rows()}
 
@@ -152,5 +197,5 @@ def _reading(source: Source) -> str:
     return value_digest(source.model_dump(exclude={"path", "labels", "trusted_attributes"}))
 
 
-def _scan(output: Output) -> pl.LazyFrame:
-    return pl.scan_parquet(output.path(_PAYMENTS), glob=False)
+def _scan(output: Output, name: str = _PAYMENTS) -> pl.LazyFrame:
+    return pl.scan_parquet(output.path(name), glob=False)

@@ -33,7 +33,7 @@ class Performance(TrackedStep):
         """The scores that raised each period's alerts, unless their model was fitted on it."""
         archive, records = self.run.archive, []
         for period, alerts in sorted(archive.latest_alerts().items()):
-            until = archive.card(alerts.summary["version"]).fitted_until
+            until = archive.models[alerts.summary["version"]].summary["fitted_until"]
             if until is not None and period >= until:
                 records.append(archive.scores[alerts.summary["scores_record"]])
         return records

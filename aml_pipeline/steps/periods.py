@@ -8,6 +8,7 @@ import polars as pl
 from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.errors import UserError
+from aml_pipeline.features.ledger.windows import duration_words
 from aml_pipeline.monitoring.alerts import rank_cases
 from aml_pipeline.monitoring.card import FOREVER, Card
 from aml_pipeline.monitoring.package import Scored
@@ -54,36 +55,45 @@ class Calendar:
     def ready(self) -> set[int]:
         """The periods that hold cases, and whose hindsight has arrived."""
         known, review = self.history.periods, self.card.cases.review_period
-        if self.card.cases.unit == "account" and not review:
+        if self.card.cases.spans_whole_file:
             return {max(known)}
         ends = {(start // review + 1) * review - 1 for start in known} if review else known
         starts = {end // self.length * self.length for end in ends}
         return {start for start in starts if start + self.card.hindsight <= max(known)}
 
-    def inputs(self, period: int) -> Summary:
+    def _seen(self, period: int) -> list[list]:
         first, last = period - self.card.look_back, period + self.length - 1 + self.card.hindsight
-        seen = {
-            s: found for s, found in self.history.periods.items() if first - self.length < s <= last
-        }
+        found = self.history.periods.items()
+        return [[start, *rows] for start, rows in found if first - self.length < start <= last]
+
+    def inputs(self, period: int) -> Summary:
+        """What goes into a period's scores, in brief."""
+        seen = self._seen(period)
         return {
-            "input_digest": value_digest(list(seen.items())),
-            "history_from": min(seen, default=period),
+            "input_digest": value_digest(seen),
+            "oldest_input": seen[0][:2] if seen else [period, 0],
+            "own_input": self.history.periods.get(period, (0, ""))[1],
         }
 
     def is_corrected(self, issued: Summary) -> bool:
-        """Old files that have been cleared away correct nothing."""
-        period, still_whole = issued["period"], min(self.history.periods) <= issued["history_from"]
-        comparable = still_whole and issued["period_length"] == self.length and period in self.ready
-        return comparable and self.inputs(period)["input_digest"] != issued["input_digest"]
+        period, now = issued["period"], self.inputs(issued["period"])
+        oldest, rows_then = issued["oldest_input"]
+        if self.history.periods.get(oldest, (0, ""))[0] < rows_then / 2:
+            # Old files were cleared away, which corrects nothing. Its own rows can still change.
+            is_there = self.history.periods.get(period, (0, ""))[0] > issued["cases"] / 2
+            return is_there and period in self.ready and now["own_input"] != issued["own_input"]
+        is_emptied = self.card.cases.unit != "account" and period < max(self.ready, default=period)
+        return (period in self.ready or is_emptied) and now["input_digest"] != issued[
+            "input_digest"
+        ]
 
-    def score(self, periods: list[int]) -> tuple[Scored, dict[int, pl.DataFrame]]:
-        """In one pass over their look-back. Also gives each period's ranked cases."""
+    def score(self, periods: list[int]) -> tuple[Scored, pl.DataFrame]:
+        """In one pass over their look-back. Also gives the ranked cases."""
         first, last = min(periods), max(periods) + self.length - 1
 
-        def compute() -> tuple[Scored, dict[int, pl.DataFrame]]:
+        def compute() -> tuple[Scored, pl.DataFrame]:
             tables = self.history.tables(first - self.card.look_back, last + self.card.hindsight)
-            scored, ranked = self.score_tables(tables, first, last)
-            return scored, {part["period"][0]: part for part in ranked.partition_by("period")}
+            return self.score_tables(tables, first, last)
 
         return self.run.remember((self, first, last), compute)
 
@@ -110,29 +120,30 @@ def pending_periods(run: Run) -> dict[int, int]:
     """
     champion, pending = Calendar.of(run, run.archive.champion()), {}
     issued = {period: record.summary for period, record in run.archive.latest_alerts().items()}
-    start = _first_to_score(run, champion, list(issued.values()))
+    if lengths := {summary["period_length"] for summary in issued.values()} - {champion.length}:
+        raise UserError(
+            f"period is {run.settings.period}, but {run.dataset}'s alerts were issued by periods "
+            f"of {duration_words(lengths.pop())}. Set it back, or go on under a new dataset name."
+        )
+    start = _first_to_score(run, champion)
     for period in champion.ready - issued.keys():
         if period + champion.length > start:
             pending[period] = champion.version
     for version in {summary["version"] for summary in issued.values()}:
         own = [summary for summary in issued.values() if summary["version"] == version]
         try:
-            pending |= {
-                s["period"]: version for s in own if Calendar.of(run, version).is_corrected(s)
-            }
+            if corrected := [s["period"] for s in own if Calendar.of(run, version).is_corrected(s)]:
+                run.archive.package(version)
+                pending |= dict.fromkeys(corrected, version)
         except UserError as error:
+            # A former champion must not hold up the new periods.
             run.log(f"The periods that version {version} issued stay as they are: {error}")
     return dict(sorted(pending.items()))
 
 
-def _first_to_score(run: Run, champion: Calendar, issued: list[Summary]) -> int:
+def _first_to_score(run: Run, champion: Calendar) -> int:
     """By default nothing that the first champion was fitted on raises alerts."""
-    setting = run.settings.scoring.start
-    if setting is not None:
-        start = champion.card.cases.clock.read(setting, "scoring.start")
-    else:
-        until = run.archive.card(run.archive.standing().ever_promoted[0]).fitted_until
-        start = -FOREVER if until is None else until
-    # After `period` has changed, the time that is already covered must not raise alerts again.
-    others = (s for s in issued if s["period_length"] != champion.length)
-    return max([start, *(s["period"] + s["period_length"] + champion.length - 1 for s in others)])
+    if run.settings.scoring.start is not None:
+        return champion.card.cases.clock.read(run.settings.scoring.start, "scoring.start")
+    until = run.archive.models[run.archive.standing().ever_promoted[0]].summary["fitted_until"]
+    return -FOREVER if until is None else until

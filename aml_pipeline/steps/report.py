@@ -11,6 +11,7 @@ import polars as pl
 from aml_pipeline.cases.owners import owners
 from aml_pipeline.evaluation.bootstrap import bootstrap_average_precision
 from aml_pipeline.evaluation.comparison import compare
+from aml_pipeline.evaluation.metrics import ranked_test_periods, within_budget
 from aml_pipeline.monitoring.alerts import Alert, raise_alerts, rank_cases
 from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.settings.clock import microseconds
@@ -58,12 +59,15 @@ class Report(TrackedStep):
 
         run, (cell, selected) = self.run, self._evaluation.selected()
         package = Package.load(Candidate(run).output().path())
-        parts = SplitCases(run).parts(cell.seed)
-        rows = (parts["part"] == "test").arg_true().to_numpy().astype(np.int64)
-        inputs, scores = cell.load_slice().aimed_at(rows), cell.scores()["scores"][rows]
+        cases = self._evaluation.case_table(cell.seed).with_row_index("row")
+        periods = ranked_test_periods(cases.with_columns(score=cell.scores()["scores"]))
+        test = periods.filter("mature", part="test")
+        rows, scores = test["row"].to_numpy().astype(np.int64), test["score"].to_numpy()
+        inputs, card = cell.load_slice().aimed_at(rows), package.card
         scored = Scored(CaseTable(run).data(with_ids=True), inputs, scores)
-        card, period = package.card, microseconds(run.settings.period)
-        ranked = rank_cases(scored, card.threshold, period, run.settings.alerts.budget)
+        budget, period = run.settings.alerts.budget, microseconds(run.settings.period)
+        ranked = rank_cases(scored, card.threshold, period, budget)
+        ranked = ranked.with_columns(test.select(in_budget=within_budget(budget)))
         highest = inputs.aimed_at(rows[np.argsort(scores)[-_EXPLAINED_CASES:]])
         findings = Findings(
             dataset=run.dataset,
@@ -71,8 +75,8 @@ class Report(TrackedStep):
             card=card,
             selected=selected,
             rows=compare(self._evaluation.output().json(RESULTS)),
-            intervals=self._intervals(ranked, parts["label"][rows]),
-            test=ranked.with_columns(label=parts["label"][rows]),
+            intervals=self._intervals(ranked, test["label"]),
+            test=test,
             importance=np.abs(package.detector.attribute(highest)).mean(axis=0),
             drift=card.reference.measure(card.features, inputs.features, rows, scores),
             alerts=self._top_alerts(package, scored, ranked),

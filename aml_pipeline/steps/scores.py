@@ -45,7 +45,7 @@ def scored_periods(
     for version, periods in by_version.items():
         calendar = Calendar.of(run, version)
         scored, ranked = calendar.score(periods)
-        yield from ((calendar, period, scored, ranked[period]) for period in periods)
+        yield from ((calendar, period, scored, ranked.filter(period=period)) for period in periods)
 
 
 def _append(calendar: Calendar, ranked: pl.DataFrame, summary: Summary) -> Output:
@@ -104,7 +104,8 @@ class Scores:
     def _volume(self, calendar: Calendar, periods: list[int]) -> list[Verdict]:
         rows = {start: count for start, (count, _) in calendar.history.periods.items()}
         write, length = calendar.card.cases.clock.write, calendar.length
-        missing = sorted({start for p in periods for start in missing_before(rows, p, length)})
+        ends = [period for period in periods if period in rows] + periods[-1:]
+        missing = sorted({start for p in ends for start in missing_before(rows, p, length)})
         usual = {p: usual_rows(rows, p, length) or 0 for p in periods if p in rows}
         thin = [
             f"{write(period)} has {rows[period]:,} rows; usually {expected:,.0f}"
@@ -128,8 +129,11 @@ def score_files(run: Run, paths: Sequence[Path]) -> Output:
         review, times = card.cases.review_period, given["time"].to_numpy()
         first, last = int(times.min()), int(times.max())
         last = (last // review + 1) * review - 1 if review else last
-        is_whole_file = card.cases.unit == "account" and not review
-        seen = {} if is_whole_file else {p: d for p, d in run.sources.items() if p not in files}
+        seen = (
+            {}
+            if card.cases.spans_whole_file
+            else {p: d for p, d in run.sources.items() if p not in files}
+        )
         seen |= files
         history = LedgerHistory(run, source, seen)
         tables = history.tables(first - card.look_back, last + card.hindsight)

@@ -41,7 +41,7 @@ class SplitCases(CheckedStep):
         read = {"split", "label_ratios", "seeds", "hindsight", "label_delay", "period"}
         return {
             "cases": CaseTable(self.run).output().digest(),
-            "labels": CaseLabels(self.run).output().digest(),
+            "labels": CaseLabels(self.run).output().fingerprint,
             "settings": self.run.settings.model_dump(include=read),
             "source": [self.run.settings.source.format, self._trusted],
         }
@@ -50,14 +50,16 @@ class SplitCases(CheckedStep):
         from aml_pipeline.validation.split import validate_split
 
         settings, cases = self.run.settings, CaseTable(self.run)
-        end, clock = cases.output().json(END), cases.recipe().clock
-        split = Split(cases.table(), CaseLabels(self.run).load(), end, clock, settings)
+        end, recipe = cases.output().json(END), cases.recipe()
+        split = Split(cases.table(), CaseLabels(self.run).before, end, recipe, settings)
         counts = split.class_counts()
         verdicts = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
         self.write_verdicts(folder, verdicts)
         labels = pl.Series(split.labels).replace(UNKNOWN, None)
         for seed in settings.seeds:
-            parts = pl.DataFrame({"part": split.parts(seed), "label": labels})
+            parts = pl.DataFrame(
+                {"part": split.parts(seed), "label": labels, "mature": split.mature}
+            )
             parts.write_parquet(folder / parts_file(seed))
             for ratio in settings.label_ratios:
                 split.budget(ratio, seed).write_parquet(folder / budget_file(ratio, seed))
@@ -67,8 +69,8 @@ class SplitCases(CheckedStep):
         (folder / VISIBLE).write_text(json.dumps(visible))
         summary = {name: f"{bad:,} illicit, {good:,} licit" for name, (good, bad) in counts.items()}
         if split.windows:
-            summary["validation_from"] = clock.write(split.windows.validation_from)
-            summary["test_from"] = clock.write(split.windows.test_from)
+            summary["validation_from"] = recipe.clock.write(split.windows.validation_from)
+            summary["test_from"] = recipe.clock.write(split.windows.test_from)
         return {"protocol": settings.split.protocol} | summary
 
     def _attributes(self, split: Split) -> tuple[pl.DataFrame | None, np.ndarray | None]:
@@ -77,7 +79,7 @@ class SplitCases(CheckedStep):
         if cases.unit == "node":
             return None, None
         is_training = split.learnable & (split.parts(self.run.settings.seeds[0]) != TEST)
-        labels = np.where(is_training, split.labels, UNKNOWN)
+        labels = np.where(is_training, split.learnt, UNKNOWN)
         attributes = cases.rows().select(pl.selectors.starts_with(ATTRIBUTE)).collect()
         if cases.unit == "account":
             from aml_pipeline.cases.accounts import party_rows

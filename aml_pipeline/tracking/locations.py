@@ -8,19 +8,21 @@ from aml_pipeline.settings.home import Home
 from aml_pipeline.store.liveness import has_died
 
 
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
+
+
 @dataclass(frozen=True)
 class MlflowLocation:
     home: Home
 
     @property
-    def store_uri(self) -> str:
-        return self.home.services.mlflow_server or self.local_store_uri
+    def database(self) -> Path:
+        return self.home.state_folder("mlflow") / "mlflow.db"
 
     @property
-    def local_store_uri(self) -> str:
-        return (
-            f"sqlite:///{quote(self.home.state_folder('mlflow').as_posix(), safe='/: ')}/mlflow.db"
-        )
+    def store_uri(self) -> str:
+        return self.home.services.mlflow_server or sqlite_uri(self.database)
 
     @property
     def artifact_uri(self) -> str:

@@ -33,7 +33,10 @@ def mirror(
                 run.log_figures({f"test_{k}": v for k, v in model.summary["test"].items()})
                 uri = log_model(run, "champion_model.py", model.path())
             tags = {_NUMBER: str(number), "recipe": model.summary["recipe"]}
-            versions[number] = client.create_model_version(name, uri, run.id, tags)
+            model_id = uri.rpartition("/")[2]
+            versions[number] = client.create_model_version(
+                name, uri, run.id, tags, model_id=model_id
+            )
     for number, decision in decisions.items():
         text = "{action} by {by} at {recorded_at}: {reason}".format(**decision)
         if number in versions and versions[number].description != text:

@@ -18,7 +18,7 @@ from mlflow.exceptions import MlflowException
 
 from aml_pipeline.settings.home import Home
 from aml_pipeline.store.liveness import alive
-from aml_pipeline.tracking.locations import MlflowLocation
+from aml_pipeline.tracking.locations import MlflowLocation, sqlite_uri
 
 _KEY, _MARKER = "aml.key", "aml.marker"
 _MOST_INPUTS = 20  # of nightly files, the latest; the tag `dataset_digest` covers them all
@@ -29,10 +29,28 @@ def open_store(home: Home) -> MlflowClient:
         logging.getLogger(noisy).setLevel(logging.ERROR)
     # Two processes that create the SQLite store at once can ruin it.
     with FileLock(home.state_folder("mlflow") / "create.lock"):
+        if not home.services.mlflow_server:
+            _create_database(MlflowLocation(home).database)
         uri = MlflowLocation(home).store_uri
         client = MlflowClient(uri, uri)
         _fail_dead_runs(client, MlflowLocation(home))
     return client
+
+
+def _create_database(path: Path) -> None:
+    """Under another name first, since MLflow cannot continue a creation that was cut short."""
+    if not path.exists():
+        for abandoned in path.parent.glob("draft-*"):
+            abandoned.unlink()
+        draft = path.with_name(f"draft-{uuid.uuid4().hex}.db")
+        MlflowClient(sqlite_uri(draft)).search_experiments()
+        draft.rename(path)
+
+
+def _safe(name: str) -> str:
+    """MLflow takes few characters in a name, and users' currencies and typologies hold any."""
+    escaped = re.sub(r"[^\w./ -]|(?<![\w])[./]|[./]$", lambda sign: f"_{ord(sign[0]):x}", name)
+    return escaped[:200]
 
 
 def _fail_dead_runs(client: MlflowClient, location: MlflowLocation) -> None:
@@ -49,6 +67,7 @@ class TrackedRun:
     client: MlflowClient
     id: str
     url: str
+    tags: Mapping[str, str]  # as they were when it was found
 
     def log_figures(self, figures: Mapping[str, float | None], step: int = 0) -> None:
         self.log_series([(step, figures)])
@@ -56,7 +75,7 @@ class TrackedRun:
     def log_series(self, series: list[tuple[int, Mapping[str, float | None]]]) -> None:
         now = int(time.time() * 1000)
         metrics = [
-            Metric(re.sub(r"[^\w/-]+", "_", name)[:200].strip("/"), value, now, step)
+            Metric(_safe(name), value, now, step)
             for step, figures in series
             for name, value in figures.items()
             if value is not None
@@ -105,13 +124,14 @@ class Tracker:
             self.client.restore_experiment(experiment.experiment_id)
         return experiment.experiment_id
 
-    def _tracked(self, run_id: str) -> TrackedRun:
-        return TrackedRun(self.client, run_id, self._location.run_url(self.experiment_id, run_id))
+    def _tracked(self, run_id: str, tags: Mapping[str, str]) -> TrackedRun:
+        url = self._location.run_url(self.experiment_id, run_id)
+        return TrackedRun(self.client, run_id, url, tags)
 
     def find(self, key: str) -> TrackedRun | None:
         query = f"tags.`{_KEY}` = '{key}' and attributes.status = 'FINISHED'"
         runs = self.client.search_runs([self.experiment_id], query, max_results=1)
-        return self._tracked(runs[0].info.run_id) if runs else None
+        return self._tracked(runs[0].info.run_id, runs[0].data.tags) if runs else None
 
     @contextmanager
     def start(
@@ -134,9 +154,11 @@ class Tracker:
                 run_id = self.client.create_run(
                     self.experiment_id, None, all_tags, name
                 ).info.run_id
-                self.client.log_batch(run_id, params=[Param(k, str(v)) for k, v in params.items()])
+                self.client.log_batch(
+                    run_id, params=[Param(_safe(k), str(v)) for k, v in params.items()]
+                )
                 self.client.log_inputs(run_id, self._inputs)
-                yield self._tracked(run_id)
+                yield self._tracked(run_id, all_tags)
                 self.client.set_terminated(run_id, "FINISHED")
                 ended = True
         finally:

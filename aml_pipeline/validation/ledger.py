@@ -16,7 +16,7 @@ PLAUSIBLE_YEARS = 25
 
 def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
     payments = tables["payments"]
-    bad_rows = _unreadable_rows(tables, max_bad_rows)
+    bad_rows = unreadable_rows(tables["rejected"], len(payments), max_bad_rows)
     # Rows in quarantine are out of the data, so they break no other rule.
     rejected = (
         tables["rejected"].clear() if bad_rows.count <= bad_rows.allowed else tables["rejected"]
@@ -37,16 +37,16 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
     }
 
 
-def _unreadable_rows(tables: Tables, max_bad_rows: float) -> Finding:
+def unreadable_rows(rejected: pl.DataFrame, sound_rows: int, max_bad_rows: float) -> Finding:
     finding = Finding.of_rows(
-        unreadable(tables["rejected"]),
+        unreadable(rejected),
         counted="Unreadable rows",
         fix="Correct these rows, or raise max_bad_rows to quarantine them and go on.",
     )
     if max_bad_rows >= 1:
         return replace(finding, allowed=int(max_bad_rows))
     share = Fraction(str(max_bad_rows))  # as floats, 0.29 of 100 rows is less than 29
-    return replace(finding, allowed=int(share * (len(tables["payments"]) + finding.count)))
+    return replace(finding, allowed=int(share * (sound_rows + finding.count)))
 
 
 def _incomplete_payments(payments: pl.DataFrame) -> Finding:

@@ -32,6 +32,10 @@ LEDGER_SPLIT_RULES = {
     **SPLIT_RULES,
     "no_label_leak": "No declared attribute gives the label away.",
 }
+ARRIVAL_RULES = {
+    "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",
+    "corrections_apply": "No corrections are ignored because their file's name sorts too early.",
+}
 VOLUME_RULES = {
     "no_missing_periods": "No period that usually has rows is empty.",
     "usual_volume": "No period has far fewer rows than usual.",

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from scipy.special import logit
@@ -12,6 +13,7 @@ from aml_pipeline.detectors.gcpal.pretraining import pretrain
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import DETECTORS, load_detector
 from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.knn.graph import knn_graph
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.settings.pipeline import KnnSettings
@@ -100,9 +102,9 @@ def test_early_stopping_keeps_the_best_epoch(encoder):
     contrary = Labelled(np.arange(150, 400), 1 - LABELS[150:])
     model = fit("gcpal", replace(GCPAL, patience=3), encoder, validation=contrary, runtime=runtime)
     precisions = [figures["epoch_average_precision"] for figures in curve]
-    assert len(precisions) == np.argmax(precisions) + 4
+    assert len(precisions) == 5 + 3  # the fewest epochs, and the patience
     kept = average_precision_score(contrary.labels, model.score(DATA, Runtime())[150:])
-    assert kept == pytest.approx(max(precisions), abs=1e-3)
+    assert kept == pytest.approx(precisions[4], abs=1e-6)
 
 
 def test_a_missing_feature_is_refused():
@@ -154,3 +156,19 @@ def test_attributions_find_the_signal_and_add_up(name, options, encoder):
         for f in (DATA.features, typical)
     ]
     assert credit[0].sum() == pytest.approx(odds[0] - odds[1], rel=0.25)
+
+
+@pytest.mark.parametrize(("name", "options"), [("gbdt", settings.Gbdt()), ("gcpal", GCPAL)])
+def test_a_threshold_survives_the_refit_when_validation_is_perfect_at_once(name, options, encoder):
+    labels = np.r_[np.arange(250) % 4 == 0, np.arange(150) % 7 == 0].astype(np.int8)
+    data = replace(DATA, features=DATA.features * 0.1 + 3 * labels[:, None])
+    parts = {"row": range(400), "label": labels, "part": [0] * 250 + [1] * 150}
+    budget, detector = Budget.of(pl.DataFrame(parts)), DETECTORS[name].load_class()
+    first = detector.fit(
+        Lesson(data, budget.train, budget.validation, 0, encoder), options, Runtime()
+    )
+    threshold = budget.threshold(first.score(data, Runtime())[250:], None)
+    lesson = Lesson(data, budget.everything, None, 0, encoder, first.stopped_after)
+    scores = detector.fit(lesson, options, Runtime()).score(data, Runtime())
+    np.testing.assert_array_equal(scores >= threshold, labels)
+    assert scores[labels == 1].min() - scores[labels == 0].max() > 0.5

@@ -10,9 +10,13 @@ import pytest
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.launch import run_training
 from aml_pipeline.settings.home import Home
+from aml_pipeline.steps.alerts import read_alerts
+from aml_pipeline.steps.archive import Archive
+from aml_pipeline.steps.explain import explain
+from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.graphs import TINY
-from aml_pipeline_tests.runs import aml, train
+from aml_pipeline_tests.runs import aml, score_new, train
 
 EVERY_DETECTOR = ["gbdt", "random_forest", "gcpal", "transformer", "ensemble"]
 
@@ -86,3 +90,45 @@ def test_gcpal_reaches_its_mark_on_elliptic(public_home):
     assert (
         np.mean([result["test"]["f1"] for result in results if result["features"] == "af"]) >= 0.88
     )
+
+
+def test_a_verdict_from_after_the_test_began_trains_nothing(tmp_path):
+    home = bank_home(
+        tmp_path, 25, label_delay="2d", **{"features.exchange_rates": {"EUR": 1, "€": 1}}
+    )
+    before = train(home)["evaluation"]["results"][0]
+    cleared = day(3).filter(is_laundering="0").head(40)
+    verdicts = cleared.select(id="payment_id", label=pl.lit(1), known_at=pl.lit(date_of(35)))
+    verdicts.write_csv(tmp_path / "late.csv")
+    labels = {"path": "late.csv", "id": "id", "label": "label", "known_at": "known_at"}
+    made = train(home, {"labels": labels, "alerts.budget": 1})
+    after = made["evaluation"]["results"][0]
+    assert made["gbdt"]["trained"] == 0
+    then, now = (pl.read_parquet(result["predictions"]) for result in (before, after))
+    assert now["label"].sum() == then["label"].sum() + 40
+    assert after["test"]["unlabelled_share_at_budget"] == 0
+
+    train(home)
+    shown = open_store(home).get_run(before["mlflow_run_id"]).data.metrics["test_recall_at_budget"]
+    assert shown == before["test"]["recall_at_budget"] > after["test"]["recall_at_budget"]
+
+
+def test_an_account_that_spans_the_whole_file_is_alerted_once(tmp_path):
+    labels = {"path": "reported.csv", "id": "account", "missing": "licit"}
+    columns = {"time": "time", "sender": "sender", "receiver": "receiver", "amount": "amount"}
+    settings = {
+        "unit": "account",
+        "labels": labels,
+        "columns": columns,
+        "split": {"protocol": "random"},
+    }
+    home = bank_home(tmp_path, 10, **settings, promotion_rule={"min_roc_auc": 0})
+    rows = pl.concat(day(number) for number in range(10)).filter(is_laundering="1")
+    rows.select(account="receiver").unique().write_csv(tmp_path / "reported.csv")
+    train(home)
+    for number in (10, 11):
+        deliver(home, [number])
+        score_new(home)
+    accounts = [alert["account"] for alert in read_alerts(Archive(home, "bank").alerts.all())]
+    assert len(accounts) == len(set(accounts)) == 16
+    assert f"was alerted in {date_of(10)}" in explain(Archive(home, "bank"), accounts[0], None)

@@ -105,6 +105,10 @@ def test_a_backfill_under_a_new_champion_raises_nothing_twice(home):
     assert [alert for alert in alerts_of(home) if alert["period"] != date_of(23)] == issued
     assert before.items() <= record_files(home).items()
 
+    (Archive(home, "bank").models[1].folder / "detector" / "trees.txt").write_text("damaged")
+    deliver(home, [29, 30], lambda rows: rows.with_columns(amount=1))
+    assert score_new(home)["arrivals"]["pending"] == [date_of(30)]
+
 
 def test_a_correction_supersedes_and_rewrites_nothing(home):
     before = record_files(home)
@@ -124,7 +128,40 @@ def test_an_overlapping_export_or_cleared_history_changes_nothing(home):
     deliver(home, [28], name="export")
     for number in range(20):
         (home.settings_file.parent / "days" / f"day{number}.csv").unlink()
+    deliver(home, [2], lambda rows: rows.head(1), "late")
     assert score_new(home)["arrivals"]["pending"] == []
+    deliver(home, [29], lambda rows: rows.head(5).with_columns(pl.col("payment_id") + "b"), "late")
+    assert score_new(home)["arrivals"]["pending"] == [date_of(29)]
+
+
+def test_a_day_that_a_correction_empties_loses_its_alerts(home):
+    tomorrow = date_of(30) + pl.col("time").str.slice(10)
+    deliver(home, [29], lambda rows: rows.with_columns(time=tomorrow))
+    score_new(home)
+    standing = standing_alerts(Archive(home, "bank").alerts.all()).values()
+    assert {a["status"] for a in standing if a["period"] == date_of(29)} == {"withdrawn"}
+    assert {a["status"] for a in standing if a["period"] == date_of(30)} == {"raised"}
+
+
+def test_a_mistyped_year_and_an_ignored_correction_are_named(home):
+    year = (
+        pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("2035-01-01 10:00:00")).otherwise("time")
+    )
+    deliver(home, [30], lambda rows: rows.with_columns(time=year))
+    deliver(home, [27], lambda rows: rows.with_columns(amount=1), "corrected")
+    assert score_new(home)["arrivals"]["pending"] == [date_of(30)]
+    assert "1 rows are dated 2035-01-01" in check(home, "arrivals", "no_stray_dates")[1]
+    assert "corrected27.csv is newer" in check(home, "arrivals", "corrections_apply")[1]
+
+
+def test_bad_rows_are_tolerated_over_all_files_as_in_training(home):
+    broken = pl.when(pl.int_range(pl.len()) > 2).then("amount")
+    deliver(home, [30], lambda rows: rows.with_columns(amount=broken))
+    with pytest.raises(UserError, match=r"day30\.csv, line 2"):
+        score_new(home)
+    assert score_new(home, {"max_bad_rows": 0.001})["scores"]["cases"] == len(day(30)) - 3
+    with pytest.raises(UserError, match="Set it back"):
+        score_new(home, {"max_bad_rows": 0.001, "period": "7d"})
 
 
 def test_missing_days_thin_files_and_drift_fail_their_checks(home):

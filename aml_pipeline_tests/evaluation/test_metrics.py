@@ -49,7 +49,11 @@ def test_compliance_figures_by_hand():
         ],
         schema=["period", "score", "label", "typology", "never_reported"],
         orient="row",
-    ).with_columns(flagged=pl.col("score") > 0.5)
+    ).with_columns(flagged=pl.col("score") > 0.5, part=pl.lit("test"), mature=True)
+    young = cases.with_columns(pl.col("period") + 9, label=None, mature=False)
+    assert measure(pl.concat([cases, young]), 0.5) == measure(cases, 0.5)
+    rivals = cases.with_columns(score=1.0, part=pl.lit("train"))
+    assert measure(pl.concat([cases, rivals]), 0.5)["test"]["recall_at_budget"] == 0
     found = measure(cases, alert_budget=0.5)
     test = found["test"]
     assert (test["recall_at_budget"], test["precision_at_budget"]) == (2 / 4, 2 / 4)

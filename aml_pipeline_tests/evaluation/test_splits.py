@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
-from aml_pipeline.cases.table import CASE_LABEL_SCHEMA
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget, folds
 from aml_pipeline.evaluation.splits import TEST, TRAIN, UNKNOWN, VALIDATION, Split
@@ -16,12 +16,14 @@ LABELS = (np.arange(2000) % 10 == 0).astype(np.int8)
 WINDOWS = {"validation_from": 60, "test_from": 80}
 
 
-def make_split(days=DAYS, known_at=None, part=None, source="graph", **settings):
+def make_split(days=DAYS, part=None, source="graph", review_period=None, **settings):
     cases = pl.DataFrame({"case_id": np.arange(len(days)), "time": days * DAY, "part": part})
-    rows = {"row": np.arange(len(days)), "label": LABELS[: len(days)], "known_at": known_at}
-    labels = pl.DataFrame(rows | {"typology": None}).cast(CASE_LABEL_SCHEMA)
+    labels = pl.DataFrame({"row": np.arange(len(days)), "label": LABELS[: len(days)]})
+    recipe = CaseRecipe(
+        unit="node", labelled="node", clock=Clock(False), links={}, review_period=review_period
+    )
     all_settings = Settings(source=Source(format=source), **settings)
-    return Split(cases, labels, int(days[-1]) * DAY, Clock(dated=False), all_settings)
+    return Split(cases, lambda time: labels, int(days[-1]) * DAY, recipe, all_settings)
 
 
 def counts(budget):
@@ -63,10 +65,10 @@ def test_labels_wait_for_their_delay():
     assert set(DAYS[split.labels == UNKNOWN]) == set(range(90, 100))
 
 
-def test_a_verdict_from_after_the_test_began_trains_nothing():
-    known_at = pl.Series([None] * 2000, dtype=pl.Int64).scatter([0, 10], [79 * DAY, 80 * DAY])
-    rows = set(make_split(known_at=known_at, split=WINDOWS).budget(1.0, 0)["row"])
-    assert rows == set(range(1600)) - {10}
+def test_windows_start_with_a_review_period():
+    split = make_split(days=DAYS // 7 * 7 + 6, review_period=7 * DAY, hindsight="3d", split=WINDOWS)
+    assert (split.windows.validation_from, split.windows.visible_until) == (56 * DAY, 74 * DAY)
+    assert DAYS[split.budget(1.0, 0)["row"]].max() == 69
 
 
 @pytest.mark.parametrize(

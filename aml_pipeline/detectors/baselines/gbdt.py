@@ -16,6 +16,7 @@ from aml_pipeline.settings import detectors as settings
 
 _FILE = "trees.txt"
 _REPORT_EVERY = 10
+_LEAST_SHRINKAGE = 4  # trees times learning rate
 
 
 def _parameters(train: Labelled, options: settings.Gbdt, seed: int) -> dict[str, Any]:
@@ -68,9 +69,15 @@ class Gbdt(Detector):
             watched = dataset(held.draw(options.max_licit // 2, held.illicit, rng))
             callbacks.append(lightgbm.early_stopping(options.patience, True, verbose=False))
         parameters = _parameters(train, options, lesson.seed)
-        booster = lightgbm.train(parameters, fitted, trees, [watched], callbacks=callbacks)
+        grown = lightgbm.train(
+            parameters, fitted, trees, [watched], callbacks=callbacks, keep_training_booster=True
+        )
+        # A ranking can be perfect after one tree, while scores still cling to the base rate.
+        # A threshold between such scores would not survive a refit.
+        kept = max(grown.best_iteration or trees, round(_LEAST_SHRINKAGE / options.learning_rate))
+        booster = lightgbm.Booster(model_str=grown.model_to_string(num_iteration=kept))
         self = cls(booster, lesson.data.feature_names, lesson.train.log_odds - train.log_odds)
-        self.stopped_after = booster.best_iteration or None
+        self.stopped_after = booster.num_trees() if lesson.validation else None
         return self
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
