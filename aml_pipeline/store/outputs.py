@@ -73,8 +73,13 @@ def read_output(folder: Path, repair: str) -> Output | None:
     return Output(folder, repair, files, summary)
 
 
-def write_output(folder: Path, repair: str, build: Callable[[Path], Summary]) -> Output:
-    """Builds in a draft, which becomes `folder` in one step. The caller holds a lock."""
+def write_output(
+    folder: Path, repair: str, build: Callable[[Path], Summary], durable: bool = False
+) -> Output:
+    """Builds in a draft, which becomes `folder` in one step. The caller holds a lock.
+
+    What is not `durable` may be damaged by a power cut, which its digests then show.
+    """
     draft = folder.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
@@ -84,7 +89,7 @@ def write_output(folder: Path, repair: str, build: Callable[[Path], Summary]) ->
         files = {path.relative_to(draft).as_posix(): file_digest(path) for path in paths}
         text = json.dumps({"format_version": FORMAT_VERSION, "files": files, "summary": summary})
         (draft / MANIFEST).write_text(text)
-        for path in (*paths, draft / MANIFEST):
+        for path in (*paths, draft / MANIFEST) if durable else ():
             with path.open("rb") as file:
                 os.fsync(file.fileno())
         draft.rename(folder)

@@ -52,4 +52,4 @@ class Records:
 
         with self.lock:
             number = max(self._numbers(), default=0) + 1
-            return write_output(self.folder / f"{number:06}", _REPAIR, build)
+            return write_output(self.folder / f"{number:06}", _REPAIR, build, durable=True)

@@ -1,11 +1,13 @@
 """`aml ui` in a real browser."""
 
+import json
 import os
 import shutil
 import signal
 import socket
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -106,3 +108,18 @@ def test_a_busy_port_is_named(tmp_path):
         home = bank_home(tmp_path, 0, {"ui": {"dagster_port": busy.getsockname()[1]}})
         done = aml(home, "ui", timeout=120)
     assert (done.returncode, "ui.dagster_port" in done.stderr) == (2, True)
+
+
+def test_dagster_dev_loads_the_workspace(tmp_path):
+    port, checkout = free_port(), Path(__file__).parents[2]
+    command = ["dagster", "dev", "--host", "127.0.0.1", "--port", port]
+    query = json.dumps({"query": "{ assetNodes { assetKey { path } } }"}).encode()
+    request = Request(
+        f"http://127.0.0.1:{port}/graphql", query, {"Content-Type": "application/json"}
+    )
+    with process(command, os.environ | {"AML_STATE": str(tmp_path)}, cwd=checkout):
+        wait_for(lambda: answers(f"http://127.0.0.1:{port}"), "Dagster")
+        with urlopen(request, timeout=60) as response:
+            assert {"assetKey": {"path": ["demo", "alerts"]}} in json.load(response)["data"][
+                "assetNodes"
+            ]

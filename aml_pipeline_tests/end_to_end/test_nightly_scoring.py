@@ -7,8 +7,10 @@ import polars as pl
 import pytest
 
 from aml_pipeline.commands.scoring import export_alerts, score
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance, run_job
+from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.alerts import read_alerts, standing_alerts
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.decisions import promote
@@ -17,6 +19,7 @@ from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.scores import read_scores
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, rebuilt, score_new, train
+from aml_pipeline_tests.servers import free_port, webhook
 
 TRAINED_DAYS = 30
 
@@ -241,3 +244,28 @@ def test_prune_frees_only_what_nothing_refers_to(home):
     assert record_files(home) == before
     assert not rebuilt(train(home, {"gbdt.leaves": 4})) | rebuilt(train(home)) - {"report"}
     assert score_new(home)["arrivals"]["newly_read"] == 0
+
+
+def test_issued_scores_that_miss_the_laundering_fail_their_check(home):
+    labels = pl.col("is_laundering").shuffle(seed=0)
+    deliver(home, range(24, TRAINED_DAYS), lambda rows: rows.with_columns(labels))
+    train(home)
+    passed, message = check(home, "performance", "performance_holds")
+    assert not passed
+    assert "in the test" in message
+
+
+def test_stale_scores_reach_the_webhook_once_and_its_address_stays_secret(home, monkeypatch):
+    file = home.settings_file.with_name("watched.yaml")
+    watching = "webhook: ${HOOK}\nscoring: {on_arrival: true, fresh_within: 1s}\n"
+    file.write_text(watching + home.settings_file.read_text())
+    sensor = build_definitions(Home(file, home.state)).resolve_sensor_def("failures_to_webhook")
+    with open_instance(home) as instance, webhook() as (url, posted):
+        context = dg.build_sensor_context(instance)
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{free_port()}/secret")
+        with pytest.raises(OutageError, match="tried again") as failure:
+            sensor(context)
+        assert "secret" not in str(failure.value)
+        monkeypatch.setenv("HOOK", url)
+        sensor(context), sensor(context)
+    assert [(message["event"], message["dataset"]) for message in posted] == [("stale", "bank")]

@@ -69,8 +69,9 @@ class Gbdt(Detector):
             watched = dataset(held.draw(options.max_licit // 2, held.illicit, rng))
             callbacks.append(lightgbm.early_stopping(options.patience, True, verbose=False))
         parameters = _parameters(train, options, lesson.seed)
+        curves = [] if lesson.stop_after else [watched]  # the first fit has drawn them
         grown = lightgbm.train(
-            parameters, fitted, trees, [watched], callbacks=callbacks, keep_training_booster=True
+            parameters, fitted, trees, curves, callbacks=callbacks, keep_training_booster=True
         )
         # A ranking can be perfect after one tree, while scores still cling to the base rate.
         # A threshold between such scores would not survive a refit.

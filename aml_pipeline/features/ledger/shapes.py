@@ -20,6 +20,7 @@ from aml_pipeline.features.ledger.links import (
     admit,
     expire,
 )
+from aml_pipeline.features.ledger.prefetch import prefetch
 
 # The four circles of accounts around a link, none of which holds the link's own two accounts.
 SENDERS_PAYEES, SENDERS_PAYERS, RECEIVERS_PAYEES, RECEIVERS_PAYERS = range(4)
@@ -44,7 +45,7 @@ SHAPES = {
 _SHAPE_COUNT = len(SHAPES)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def count_shapes(
     links: Links,
     senders: np.ndarray,
@@ -69,6 +70,8 @@ def count_shapes(
             expired = expire(links, expired, times[question] - length)
         sender, receiver = senders[question], receivers[question]
         returned = _draw_circles(cursors, entries, sender, receiver, circles, sizes, marks)
+        _prefetch_lists(cursors, entries, circles, sizes)
+        _prefetch_questions(cursors, entries, senders, receivers, question)
         _measure(cursors, entries, circles, sizes, marks, counts[:, question])
         if returned:
             counts[0, question] = 2
@@ -80,6 +83,42 @@ def count_shapes(
             for member in range(sizes[circle]):
                 marks[circles[circle, member]] = 0
     return counts
+
+
+@njit(cache=True, inline="always")
+def _prefetch_lists(
+    cursors: np.ndarray, entries: np.ndarray, circles: np.ndarray, sizes: np.ndarray
+) -> None:
+    """In a large bank each list is a cache miss. Asked for together, the misses overlap."""
+    for circle in range(4):
+        for member in range(sizes[circle]):
+            account = circles[circle, member]
+            if circle != SENDERS_PAYEES:
+                _prefetch_list(cursors, entries, 2 * account + OUT)
+            if SENDERS_PAYERS <= circle <= RECEIVERS_PAYEES:
+                _prefetch_list(cursors, entries, 2 * account + IN)
+
+
+@njit(cache=True, inline="always")
+def _prefetch_list(cursors: np.ndarray, entries: np.ndarray, owner: int) -> None:
+    prefetch(entries, cursors[owner, START])
+    prefetch(entries, cursors[owner, STOP] - 1)
+
+
+@njit(cache=True, inline="always")
+def _prefetch_questions(
+    cursors: np.ndarray,
+    entries: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    question: int,
+) -> None:
+    if question + 2 < len(senders):
+        for account in (senders[question + 2], receivers[question + 2]):
+            prefetch(cursors, 2 * account)
+        for account in (senders[question + 1], receivers[question + 1]):
+            _prefetch_list(cursors, entries, 2 * account + OUT)
+            _prefetch_list(cursors, entries, 2 * account + IN)
 
 
 @njit(cache=True)
@@ -104,6 +143,7 @@ def _draw_circles(
             elif entries[entry, REPEAT] >= stop:
                 circles[circle, size] = other
                 marks[other] |= 1 << circle
+                prefetch(cursors, 2 * other)
                 size += 1
         sizes[circle] = size
     return returned

@@ -1,6 +1,8 @@
 """The shapes that a payment completes, among recent links and among new ones alone."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from aml_pipeline.features.ledger.links import build_links
 from aml_pipeline.features.ledger.shapes import SHAPES, count_shapes
 from aml_pipeline.features.ledger.windows import Window
 from aml_pipeline.features.table import Feature
+
+_STRETCH = 50_000  # payments: enough to be worth replaying the links before them
 
 
 def patterns(flows: Flows) -> Iterator[Column]:
@@ -23,16 +27,17 @@ def _shapes(
 ) -> Iterator[Column]:
     ledger, max_links = flows.ledger, flows.plan.max_links
     cases = np.flatnonzero(flows.linking[flows.targets.start : flows.targets.stop])
-    rows = cases + flows.targets.start
-    counts = count_shapes(
-        build_links(ledger, np.flatnonzero(is_link), max_links),
-        ledger.sender[rows],
-        ledger.receiver[rows],
-        ledger.time[rows],
-        window.length,
-        window.hindsight,
-        max_links,
-    )
-    for (name, words), values in zip(SHAPES.items(), counts, strict=True):
+    links = build_links(ledger, np.flatnonzero(is_link), max_links)
+
+    def sweep(rows: np.ndarray) -> np.ndarray:
+        own = links._replace(cursors=links.cursors.copy())
+        questions = ledger.sender[rows], ledger.receiver[rows], ledger.time[rows]
+        return count_shapes(own, *questions, window.length, window.hindsight, max_links)
+
+    threads = min(os.cpu_count() or 1, len(cases) // _STRETCH + 1)
+    with ThreadPoolExecutor(threads) as pool:
+        stretches = list(pool.map(sweep, np.array_split(cases + flows.targets.start, threads)))
+    for (name, words), *values in zip(SHAPES.items(), *stretches, strict=True):
         phrase = f"{{value}} {words}{among} {window.words}"
-        yield Column(Feature(f"{prefix}{name}_{window.name}", "patterns", phrase), values, cases)
+        feature = Feature(f"{prefix}{name}_{window.name}", "patterns", phrase)
+        yield Column(feature, np.concatenate(values), cases)

@@ -1,0 +1,26 @@
+"""Asks the processor for memory ahead of its use, which Numba has no function for."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_READ, _KEEP_CLOSE, _DATA = (ir.Constant(ir.IntType(32), flag) for flag in (0, 3, 1))
+
+
+@intrinsic
+def prefetch(typing_context: Any, table: Any, row: Any) -> Any:
+    """Starts loading `table[row, 0]`. It is only a hint, so a row out of bounds is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(table)(context, builder, arguments[0])
+        indices = [arguments[1], context.get_constant(types.intp, 0)]
+        item = cgutils.get_item_pointer(context, builder, table, array, indices)
+        hint = [builder.bitcast(item, cgutils.voidptr_t), _READ, _KEEP_CLOSE, _DATA]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in hint])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [hint[0].type], kind), hint)
+        return context.get_dummy_value()
+
+    return types.void(table, types.intp), generate
