@@ -44,7 +44,7 @@ class Champion:
             "decision": note,
             "champion_version": str(standing.champion or ""),
             "challenger_version": str(standing.challenger or ""),
-            "mlflow": Link(f"{MlflowLocation(run.home).url}/#/models/{run.dataset}"),
+            "mlflow": Link(MlflowLocation(run.home).page_url(f"models/{run.dataset}")),
             "trained_on": run.source_digest if self._is_configured_recipe() else "",
         }
         return Outcome(value_digest([candidate.fingerprint, standing.champion])[:32], metadata)

@@ -127,7 +127,7 @@ class Report(TrackedStep):
 
     def materialise(self) -> Outcome:
         outcome = super().materialise()
-        links = {"open": Link(f"{outcome.metadata['mlflow']}/artifacts/{REPORT}")}
+        links = {"open": Link(outcome.metadata["mlflow"].replace("?", f"/artifacts/{REPORT}?"))}
         return replace(
             outcome, metadata=links | {"file": self.output().path(REPORT)} | outcome.metadata
         )

@@ -37,7 +37,11 @@ class MlflowLocation:
         return [marker for marker in self.markers.glob("*.alive") if has_died(marker)]
 
     def run_url(self, experiment_id: str, run_id: str) -> str:
-        return f"{self.url}/#/experiments/{experiment_id}/runs/{run_id}"
+        return self.page_url(f"experiments/{experiment_id}/runs/{run_id}")
+
+    def page_url(self, page: str) -> str:
+        # Without the query, MLflow shows its pages for language models.
+        return f"{self.url}/#/{page}?workflowType=machine_learning"
 
     @property
     def url(self) -> str:

@@ -29,8 +29,8 @@ def browser_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=closed)
         page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(90_000)
-        expect.set_options(timeout=90_000)
+        page.set_default_timeout(45_000)
+        expect.set_options(timeout=45_000)
         try:
             yield page
         finally:
@@ -58,11 +58,9 @@ def materialise_and_follow_the_links(page, home, dataset, seconds=240):
     screenshot(page, "graph")
 
     page.goto(f"{dagster}/assets/{dataset}/evaluation")
-    page.get_by_text("Show Markdown").first.click()
     expect(page.get_by_role("cell", name="gbdt (AF)").first).to_be_visible()
     screenshot(page, "comparison")
-    page.keyboard.press("Escape")
-    page.get_by_text("Show Markdown").nth(2).click()
+    page.get_by_text("Show Markdown").first.click()
     chart = page.get_by_alt_text("f1_by_label_ratio")
     expect(chart).to_be_visible()
     assert chart.evaluate("image => image.naturalWidth") > 0
@@ -78,7 +76,7 @@ def materialise_and_follow_the_links(page, home, dataset, seconds=240):
     screenshot(page, "mlflow_runs")
 
     page.goto(f"{dagster}/assets/{dataset}/report")
-    page.goto(page.locator("a[href$='report.html']").first.get_attribute("href"))
+    page.goto(page.locator("a[href*='artifacts/report.html']").first.get_attribute("href"))
     expect(
         page.frame_locator("iframe").first.get_by_text(f"Model report: {dataset}")
     ).to_be_visible()

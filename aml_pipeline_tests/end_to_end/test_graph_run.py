@@ -78,7 +78,7 @@ def test_mlflow_and_dagster_link_to_each_other(home, answer):
         assert instance.get_run_by_id(run.data.tags["dagster.run_id"]).is_success
         event = instance.get_latest_materialization_event(dg.AssetKey(["net", "transformer"]))
     metadata = event.asset_materialization.metadata
-    assert metadata["mlflow"].url.endswith(run.data.tags["mlflow.parentRunId"])
+    assert f"/runs/{run.data.tags['mlflow.parentRunId']}?" in metadata["mlflow"].url
     assert "0.1% of labels with seed 0 is skipped" in metadata["skipped"].text
 
 
