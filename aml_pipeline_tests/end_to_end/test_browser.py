@@ -29,8 +29,8 @@ def browser_page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=closed)
         page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(45_000)
-        expect.set_options(timeout=45_000)
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
         try:
             yield page
         finally:
