@@ -10,8 +10,7 @@ from numba.extending import intrinsic
 _READ, _KEEP_CLOSE, _DATA = (ir.Constant(ir.IntType(32), flag) for flag in (0, 3, 1))
 
 
-@intrinsic
-def prefetch(typing_context: Any, table: Any, row: Any) -> Any:
+def _typed(typing_context: Any, table: Any, row: Any) -> Any:
     """Starts loading `table[row, 0]`. It is only a hint, so a row out of bounds is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -24,3 +23,7 @@ def prefetch(typing_context: Any, table: Any, row: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(table, types.intp), generate
+
+
+# Numba supplies the first argument, which its type stubs do not know.
+prefetch: Any = intrinsic(_typed)
