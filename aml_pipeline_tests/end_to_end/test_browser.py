@@ -54,7 +54,7 @@ def materialise_and_follow_the_links(page, home, dataset, seconds=240):
         )
     assert ended[0].is_success
     page.reload()
-    expect(page.get_by_text("evaluation", exact=True).first).to_be_visible()
+    expect(page.get_by_text("Latest run:").first).to_be_visible()  # names show only when zoomed in
     screenshot(page, "graph")
 
     page.goto(f"{dagster}/assets/{dataset}/evaluation")
