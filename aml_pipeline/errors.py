@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class OutageError(Exception):
     """The disk or a service failed. Finished work is safe, and running again continues it."""
+
+
+class UnsuitedError(UserError):
+    """A detector does not fit this dataset. The message says why; a study goes on without it."""
