@@ -1,5 +1,7 @@
 """Chooses the device for a neural step."""
 
+import socket
+
 from aml_pipeline.errors import UserError
 
 
@@ -13,7 +15,7 @@ def resolve_device(requested: str) -> str:
         return "cuda" if count else "cpu"
     if (torch.device(requested).index or 0) >= count:
         raise UserError(
-            f"compute.device is {requested}, but this machine has {count} CUDA devices. "
-            "Set it to cpu or auto, or install a CUDA build of torch."
+            f"This step asks for {requested}, but {socket.gethostname()} has {count} CUDA devices. "
+            "Set compute.device to cpu, or install a CUDA build of torch."
         )
     return requested

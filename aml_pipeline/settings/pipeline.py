@@ -8,6 +8,7 @@ from pydantic import Field, SerializeAsAny, field_validator, model_validator
 from aml_pipeline.settings.base import Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.compute import ComputeSettings
 from aml_pipeline.settings.detectors import Gbdt, Gcpal, Pretraining, RandomForest, Transformer
 from aml_pipeline.settings.features import FeatureSettings
 from aml_pipeline.settings.operations import (
@@ -57,16 +58,6 @@ class EvaluationSettings(Section):
         True, description="Once validation has chosen when to stop, fit again on all of a budget."
     )
     folds: int = Field(3, ge=2, description="Cross-validation folds within a small budget.")
-
-
-class ComputeSettings(Section):
-    """Where the neural steps run."""
-
-    device: str = Field(
-        "auto",
-        pattern=r"^(auto|cpu|cuda(:\d+)?)$",
-        description="`auto` (CUDA where there is one), `cpu`, `cuda` or `cuda:N`.",
-    )
 
 
 class Settings(Section):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from aml_pipeline.detectors.registry import DETECTORS, ENSEMBLE
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.pipeline import FeatureSet, Settings
 from aml_pipeline.settings.reading import suggest
 from aml_pipeline.settings.sources import PaymentsSource
@@ -28,6 +29,7 @@ class Entry:
     checks: dict[str, str] = field(default_factory=dict)
     blocking: bool = True  # whether a failed check withholds the output
     job: Literal["training", "arrivals", "scoring"] = "training"
+    work: Work | None = None  # where it is heavy: the kind that sets its pool and its requests
 
     def bind(self, run: Run, *more: Any) -> Any:
         module, _, name = self.step.partition(".")
@@ -68,6 +70,7 @@ _OPERATING_ENTRIES = [
         checks=rules.VOLUME_RULES,
         blocking=False,
         job="scoring",
+        work="scoring",
     ),
     Entry(
         "alerts",
@@ -104,6 +107,13 @@ def detector_asset(detector: str, feature_set: str) -> str:
     return f"{stem}_{feature_set}" if len(kind.feature_sets) > 1 else stem
 
 
+def detector_work(detector: str) -> Work:
+    kind = DETECTORS[detector]
+    if not kind.neural:
+        return "cpu"
+    return "transformer" if kind.needs_sequences else "finetuning"
+
+
 def catalog(settings: Settings) -> dict[str, Entry]:
     chosen = variants(settings)
     members = tuple(detector_asset(*variant) for variant in chosen if variant[0] != ENSEMBLE)
@@ -118,7 +128,13 @@ def catalog(settings: Settings) -> dict[str, Entry]:
 
 def _data_entries(is_ledger: bool) -> list[Entry]:
     return [
-        Entry("source_tables", "tables.SourceTables", (), "The source files, read into tables."),
+        Entry(
+            "source_tables",
+            "tables.SourceTables",
+            (),
+            "The source files, read into tables.",
+            work="cpu",
+        ),
         Entry(
             "validated_tables",
             "tables.ValidatedTables",
@@ -146,18 +162,27 @@ def _data_entries(is_ledger: bool) -> list[Entry]:
 def _detector_entries(detector: str, feature_set: str, members: tuple[str, ...]) -> list[Entry]:
     kind, only = DETECTORS[detector], (feature_set,)
     features, knn = f"features_{feature_set}", f"knn_graph_{feature_set}"
-    entries = [Entry(features, "features.Features", ("split",), _FEATURE_SETS[feature_set], only)]
+    entries = [
+        Entry(
+            features, "features.Features", ("split",), _FEATURE_SETS[feature_set], only, work="cpu"
+        )
+    ]
     needs: tuple[str, ...] = members if detector == ENSEMBLE else (features,)
     if kind.needs_encoder:
         needs = (f"gcpal_encoder_{feature_set}",)
         similar = "Each case's most similar cases, found with FAISS."
         pretrained = "The graph encoder, pretrained by contrast and without labels."
-        entries.append(Entry(knn, "pretraining.KnnGraph", (features,), similar, only))
-        entries.append(Entry(needs[0], "pretraining.Encoder", (knn,), pretrained, only))
+        entries.append(Entry(knn, "pretraining.KnnGraph", (features,), similar, only, work="cpu"))
+        entries.append(
+            Entry(needs[0], "pretraining.Encoder", (knn,), pretrained, only, work="pretraining")
+        )
     if kind.needs_sequences:
         needs += ("sequences",)
         history = "The payments or nodes that lead up to each case."
-        entries.append(Entry("sequences", "features.CaseSequences", ("split",), history))
+        entries.append(
+            Entry("sequences", "features.CaseSequences", ("split",), history, work="cpu")
+        )
     description = f"{kind.description} One model for each label ratio and seed."
     name = detector_asset(detector, feature_set)
-    return [*entries, Entry(name, "grid.Grid", needs, description, (detector, feature_set))]
+    arguments, work = (detector, feature_set), detector_work(detector)
+    return [*entries, Entry(name, "grid.Grid", needs, description, arguments, work=work)]

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aml_pipeline.batches.slices import Slice
-from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime, Scorer
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.detectors.registry import DETECTORS, DetectorKind
 from aml_pipeline.evaluation.budgets import Budget, folds
 from aml_pipeline.reports.tables import percent
+from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.catalog import detector_asset
+from aml_pipeline.steps.catalog import detector_asset, detector_work
 from aml_pipeline.steps.features import CaseSequences, Features
 from aml_pipeline.steps.pretraining import ENCODER, Encoder
 from aml_pipeline.steps.progress import Reporter
@@ -118,6 +118,10 @@ class DetectorCell(Cell):
         return DETECTORS[self.detector]
 
     @property
+    def work(self) -> Work:
+        return detector_work(self.detector)
+
+    @property
     def _folds(self) -> int:
         """Only the largest ratio competes for selection, so only it is cross-validated."""
         settings = self.run.settings
@@ -141,8 +145,10 @@ class DetectorCell(Cell):
         }
 
     def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
-        device = resolve_device(self.run.settings.compute.device) if self.kind.neural else "cpu"
-        model = self._learn(budget.train, Runtime(device, reporter), budget.validation)
+        device = self.run.device(self.work)
+        model = self._learn(
+            budget.train, Runtime(device, reporter, self._checkpoint("fit")), budget.validation
+        )
         if not budget.validation:
             validation = self._cross_validate(budget.everything, device)
         else:
@@ -158,7 +164,11 @@ class DetectorCell(Cell):
         return Fitted(model, scores, validation, device)
 
     def _runtime(self, task: str, device: str) -> Runtime:
-        return Runtime(device, Reporter(f"{self.run_name}, {task}", self.run.log))
+        reporter = Reporter(f"{self.run_name}, {task}", self.run.log)
+        return Runtime(device, reporter, self._checkpoint(task))
+
+    def _checkpoint(self, task: str) -> Path:
+        return self.run.store.checkpoint(self.asset, f"{self.fingerprint}.{task}")
 
     def _learn(
         self,

@@ -1,10 +1,7 @@
 """A detector's asset: its cells over label ratios and seeds, as children of one MLflow run."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING
 
 from aml_pipeline.detectors.registry import ENSEMBLE
 from aml_pipeline.errors import UserError
@@ -12,15 +9,12 @@ from aml_pipeline.reports.tables import percent
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.steps.catalog import detector_asset
 from aml_pipeline.steps.cells import Cell, DetectorCell
+from aml_pipeline.steps.children import parent_run, track_all
 from aml_pipeline.steps.ensemble import EnsembleCell
-from aml_pipeline.steps.progress import Reporter
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.split import SplitCases
 from aml_pipeline.steps.step import Link, Outcome
 from aml_pipeline.store.fingerprints import value_digest
-
-if TYPE_CHECKING:
-    from aml_pipeline.tracking.tracker import TrackedRun
 
 
 def skipped_budgets(run: Run) -> dict[tuple[float, int], str]:
@@ -51,23 +45,12 @@ class Grid:
         ]
 
     def materialise(self) -> Outcome:
-        cells, tracker = self.cells(), self.run.tracker
+        cells = self.cells()
         asset = detector_asset(self.detector, self.feature_set)
         version = value_digest([cell.fingerprint for cell in cells])[:32]
-        reporter = Reporter(f"{asset}, models", self.run.log)
-        with ExitStack() as stack:
-
-            @cache
-            def parent() -> "TrackedRun":
-                tags = {"asset": asset}
-                return tracker.find(version) or stack.enter_context(
-                    tracker.start(asset, version, {}, tags)
-                )
-
-            for done, cell in enumerate(cells, 1):
-                cell.track(parent)
-                reporter(done, len(cells), {})
-            link = Link(parent().url)
+        with parent_run(self.run, asset, version, {"asset": asset}) as parent:
+            track_all(self.run, f"{asset}, models", cells, lambda cell: cell.track(parent))
+            link = Link(parent.url)
         trained = sum(cell.output().fresh for cell in cells)
         metadata = {"mlflow": link, "trained": trained, "reused": len(cells) - trained}
         skipped = "; ".join(skipped_budgets(self.run).values())

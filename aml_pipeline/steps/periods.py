@@ -5,7 +5,6 @@ from functools import cached_property
 
 import polars as pl
 
-from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.ledger.windows import duration_words
@@ -13,6 +12,7 @@ from aml_pipeline.monitoring.alerts import rank_cases
 from aml_pipeline.monitoring.card import FOREVER, Card
 from aml_pipeline.monitoring.package import Scored
 from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.compute import Work
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.steps.history import History, history_for
 from aml_pipeline.steps.progress import Reporter
@@ -98,12 +98,17 @@ class Calendar:
         return self.run.remember((self, first, last), compute)
 
     def score_tables(self, tables: Tables, first: int, last: int) -> tuple[Scored, pl.DataFrame]:
-        run, package = self.run, self.run.archive.package(self.version)
-        device = resolve_device(run.settings.compute.device) if self.card.hops else "cpu"
-        scored = package.score(tables, first, last, Runtime(device, Reporter("scoring", run.log)))
-        return scored, rank_cases(
-            scored, self.card.threshold, self.length, run.settings.alerts.budget
-        )
+        scored = self.run.dispatch(self._work, self._score_here, tables, first, last)
+        budget = self.run.settings.alerts.budget
+        return scored, rank_cases(scored, self.card.threshold, self.length, budget)
+
+    @property
+    def _work(self) -> Work:
+        return "scoring" if self.card.hops else "cpu"
+
+    def _score_here(self, tables: Tables, first: int, last: int) -> Scored:
+        runtime = Runtime(self.run.device(self._work), Reporter("scoring", self.run.log))
+        return self.run.archive.package(self.version).score(tables, first, last, runtime)
 
 
 def named_periods(run: Run, names: list[str]) -> list[int]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.steps.features import Features
@@ -24,6 +23,7 @@ ENCODER = "encoder"
 class KnnGraph(TrackedStep):
     feature_set: FeatureSet
     code = ("knn", "batches")
+    work = "cpu"
 
     @property
     def asset(self) -> str:
@@ -50,6 +50,7 @@ class KnnGraph(TrackedStep):
 class Encoder(TrackedStep):
     feature_set: FeatureSet
     code = ("detectors/gcpal", "detectors/contrastive.py", "detectors/weights.py", "batches")
+    work = "pretraining"
 
     @property
     def asset(self) -> str:
@@ -70,11 +71,16 @@ class Encoder(TrackedStep):
         settings = self.run.settings
         data = Features(self.run, self.feature_set).load_visible()
         knn = map_graph(KnnGraph(self.run, self.feature_set).output().path(_GRAPH))
-        device = resolve_device(settings.compute.device)
+        device = self.run.device("pretraining")
         runtime = Runtime(device, reporter, self.run.store.checkpoint(self.asset, self.fingerprint))
         pretrain(data, knn, settings.pretraining, runtime).save(folder / ENCODER)
+        return {"device": device}
+
+    def build(self, folder: Path, reporter: Reporter | None = None) -> Summary:
+        reporter = reporter or Reporter(self.run_name, self.run.log)
+        summary = super().build(folder, reporter)
         last = reporter.curve[-1][1] if reporter.curve else {}
-        return {"device": device} | {f"final_{name}": value for name, value in last.items()}
+        return summary | {f"final_{name}": value for name, value in last.items()}
 
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:
         super().log_output(tracked, output)

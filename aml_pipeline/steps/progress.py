@@ -4,13 +4,15 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from aml_pipeline.compute.relay import Relayed
+
 _QUIET_SECONDS = 10
 
 Curve = list[tuple[int, Mapping[str, float | None]]]
 
 
 @dataclass
-class Reporter:
+class Reporter(Relayed):
     """A progress callback. `publish` gets new points, and says whether it took them."""
 
     task: str
@@ -23,6 +25,8 @@ class Reporter:
 
     def __call__(self, done: int, total: int, figures: Mapping[str, float]) -> None:
         if figures:
+            if self.curve and done <= self.curve[-1][0]:
+                return  # a retried task repeats what it had done since its checkpoint
             self.curve.append((done, dict(figures)))
         now = time.monotonic()
         if now - self._spoke < _QUIET_SECONDS:

@@ -1,12 +1,16 @@
 """One run of one dataset: its pinned settings and source files, and what it has found so far."""
 
 import json
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from aml_pipeline.compute.devices import resolve_device
+from aml_pipeline.compute.executors import Executor, Item, open_executor
+from aml_pipeline.compute.relay import Callback
+from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.sources import SOURCE_TYPES
@@ -78,6 +82,28 @@ class Run:
             self._remembered[key] = compute()
         return self._remembered[key]
 
+    @cached_property
+    def executor(self) -> Executor:
+        return open_executor(self.settings.compute, partial(self.home.state_folder, "tasks"))
+
+    def dispatch(
+        self, work: Work, function: Callable[..., Value], *arguments: Any, **named: Any
+    ) -> Value:
+        """Calls `function` where `compute` says. Runs, steps and reporters can be passed."""
+        return self.executor.call(work, partial(function, *arguments, **named), self.log)
+
+    def side_by_side(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """`function` runs here, but on a cluster what it dispatches for each item overlaps."""
+        return self.executor.each(function, items)
+
+    def device(self, work: Work) -> str:
+        """Of the machine that calls this."""
+        return resolve_device(self.settings.compute.device_for(work))
+
+    def __reduce__(self) -> tuple[Callable[..., "Run"], tuple[Any, ...]]:
+        pinned = (self.home, self.dataset, self.preset, self.settings, self.sources)
+        return _on_worker, (*pinned, Callback(self.log))
+
     @property
     def source_digest(self) -> str:
         return value_digest(list(self.sources.values()))
@@ -100,4 +126,13 @@ class Run:
             "preset": self.preset,
             "protocol": self.settings.split.protocol,
         }
-        return Tracker(self.home, self.dataset, tags | dict(self.tags), self.sources)
+        tags |= self.executor.place() | dict(self.tags)
+        return Tracker(self.home, self.dataset, tags, self.sources)
+
+
+def _on_worker(*pinned: Any) -> Run:
+    from aml_pipeline.compute.ray_tasks import RayWorker
+
+    run = Run(*pinned)
+    run.executor = RayWorker()
+    return run

@@ -2,12 +2,12 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_jsonable_python
 
+from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.steps.progress import Reporter
 from aml_pipeline.steps.step import Link, Outcome, Step
@@ -26,6 +26,11 @@ class TrackedStep(Step):
     def run_name(self) -> str:
         return self.asset
 
+    @property
+    def work(self) -> Work | None:
+        """The kind of work under which `compute` is dispatched. None keeps it in this process."""
+        return None
+
     @abstractmethod
     def params(self) -> dict[str, Any]:
         """The settings that it reads, nested as in aml.yaml."""
@@ -43,22 +48,28 @@ class TrackedStep(Step):
 
     def build(self, folder: Path, reporter: Reporter | None = None) -> Summary:
         reporter = reporter or Reporter(self.run_name, self.run.log)
-        summary = self.compute(folder, reporter)
+        if self.work:
+            summary = self.run.dispatch(self.work, self._compute_and_locate, folder, reporter)
+        else:
+            summary = self.compute(folder, reporter)
         (folder / CURVE).write_text(json.dumps(reporter.curve))
         return summary
+
+    def _compute_and_locate(self, folder: Path, reporter: Reporter) -> Summary:
+        return self.compute(folder, reporter) | self.run.executor.place()
 
     @property
     def tracking_key(self) -> str:
         return self.fingerprint
 
-    def track(self, parent: Callable[[], "TrackedRun | None"] = lambda: None) -> "TrackedRun":
+    def track(self, parent: "TrackedRun | None" = None) -> "TrackedRun":
         """Makes sure of the output and of its run."""
         tracker, key = self.run.tracker, self.tracking_key
         if tracked := tracker.find(key):
             self.ensure()
             return tracked
         params = flatten(to_jsonable_python(self.params()))
-        with tracker.start(self.run_name, key, params, self.tags(), parent()) as tracked:
+        with tracker.start(self.run_name, key, params, self.tags(), parent) as tracked:
             reporter = Reporter(self.run_name, self.run.log, tracked.offer_series)
             output = self.ensure(lambda folder: self.build(folder, reporter))
             tracked.log_series(output.json(CURVE)[reporter.published :])

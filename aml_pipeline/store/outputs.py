@@ -121,7 +121,8 @@ class Store:
                 return found
             shutil.rmtree(folder, ignore_errors=True)
             output = write_output(folder, _repair(asset), build)
-            self.checkpoint(asset, fingerprint).unlink(missing_ok=True)
+            for checkpoint in folder.parent.glob(f"{fingerprint}*.checkpoint"):
+                checkpoint.unlink()
             return output
 
 
