@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-slow ui
+.PHONY: bench install demo test test-slow ui
 
 install: $(INSTALLED)
 
@@ -32,3 +32,7 @@ test-slow: $(INSTALLED)
 
 ui: $(INSTALLED)
 	$(BIN)/aml ui
+
+bench: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ROWS)
