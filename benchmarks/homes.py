@@ -33,6 +33,7 @@ def aml(folder: Path, *arguments: object, state: str = ".aml") -> str:
 
 
 def aml_run(folder: Path, state: str = ".aml") -> dict[str, Any]:
-    """The selected model's results."""
+    """The selected model's test figures, and the file of its predictions."""
     answer = json.loads(aml(folder, "run", DATASET, "--json", state=state))
-    return next(result for result in answer["results"] if result["selected"])
+    selected = next(result for result in answer["results"] if result["selected"])
+    return {name: selected[name] for name in ("test", "predictions")}
