@@ -12,7 +12,7 @@ import click
 
 from benchmarks.harness import Benchmark, Session
 
-_FOLDERS = {"speed": "rows"}
+_FOLDERS = {"speed": "rows", "quality": "quality"}
 _GROUPS = {
     group: [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / folder)])]
     for group, folder in _FOLDERS.items()
