@@ -29,3 +29,8 @@ def rebuilt(made):
     return {
         name for name, data in made.items() if data.get("trained") or data.get("reused") is False
     }
+
+
+def files_holding(folder, secret):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [path for path in files if secret.encode() in path.read_bytes()]

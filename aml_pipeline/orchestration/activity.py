@@ -5,7 +5,7 @@ import time
 import dagster as dg
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.orchestration.recovery import fail_dead_runs, run_marker
+from aml_pipeline.orchestration.recovery import fail_dead_runs, has_marker
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
@@ -43,7 +43,7 @@ def is_running(home: Home, instance: dg.DagsterInstance, job: str) -> bool:
     # A run that was killed before its first step leaves no marker to tell that by.
     return any(
         record.dagster_run.status == dg.DagsterRunStatus.QUEUED
-        or run_marker(home, record.dagster_run.run_id).exists()
+        or has_marker(home, record.dagster_run.run_id)
         or time.time() - record.update_timestamp.timestamp() < _LONGEST_START_SECONDS
         for record in records
     )

@@ -10,6 +10,8 @@ import dagster as dg
 
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of
+from aml_pipeline.orchestration.placement import step_placement
+from aml_pipeline.orchestration.recovery import WATCH
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
@@ -43,7 +45,8 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
             dg.AssetCheckSpec(name, asset=key, description=text, blocking=entry.blocking)
             for name, text in entry.checks.items()
         ],
-        required_resource_keys={RESOURCE},
+        required_resource_keys={RESOURCE, WATCH},
+        **step_placement(settings.compute, entry.work),
         backfill_policy=dg.BackfillPolicy.single_run() if is_partitioned else None,
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
@@ -51,6 +54,7 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
             with explaining_outages():
                 resource = getattr(context.resources, RESOURCE)
                 run = resource.open_run(context, home.reread(), dataset, entry.job == "training")
+                _check_executor(run.settings, settings)
                 if entry.name in catalog(run.settings):
                     yield from _materialise(context, run, entry, key)
                 else:
@@ -60,6 +64,14 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
             raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
 
     return asset
+
+
+def _check_executor(pinned: Settings, loaded: Settings) -> None:
+    asked, given = pinned.compute.executor, loaded.compute.executor
+    if asked == "kubernetes" != given:
+        raise UserError(
+            "A run cannot move itself to Kubernetes. Set compute.executor in aml.yaml, and reload."
+        )
 
 
 def _freshness(settings: Settings) -> dg.FreshnessPolicy | None:

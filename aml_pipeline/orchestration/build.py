@@ -1,6 +1,5 @@
 """The one factory of Dagster definitions, which the UI, the commands and the tests share."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,10 +8,13 @@ import dagster as dg
 from aml_pipeline.orchestration.arrival_sensor import build_arrival_sensor
 from aml_pipeline.orchestration.assets import build_asset
 from aml_pipeline.orchestration.names import DATASET, job_name
+from aml_pipeline.orchestration.placement import build_executor
+from aml_pipeline.orchestration.recovery import WATCH, build_watch
 from aml_pipeline.orchestration.resources import RESOURCE, RunSettings
 from aml_pipeline.orchestration.retraining import build_drift_sensor, build_schedule
 from aml_pipeline.orchestration.webhook import build_webhook_sensor
 from aml_pipeline.settings.clock import SECOND, microseconds
+from aml_pipeline.settings.compute import ComputeSettings
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.steps.catalog import catalog
@@ -29,15 +31,15 @@ def build_definitions(
 ) -> dg.Definitions:
     """The assets, jobs and automation of each named dataset, or of all."""
     interval = microseconds(home.services.sensor_interval) // SECOND
+    chosen = {name: home.settings(name, overrides=overrides) for name in datasets or home.datasets}
+    # A selection in the asset graph has one executor for all datasets.
+    in_pods = (s.compute for s in chosen.values() if s.compute.executor == "kubernetes")
     shared = dg.Definitions(
-        resources={RESOURCE: RunSettings.configure_at_launch()},
-        executor=_executor(),
+        resources={RESOURCE: RunSettings.configure_at_launch(), WATCH: build_watch(home)},
+        executor=build_executor(home, next(in_pods, ComputeSettings())),
         sensors=[build_webhook_sensor(home, interval)] if home.services.webhook else [],
     )
-    own = (
-        _dataset(home, dataset, home.settings(dataset, overrides=overrides), interval)
-        for dataset in datasets or home.datasets
-    )
+    own = (_dataset(home, dataset, settings, interval) for dataset, settings in chosen.items())
     return dg.Definitions.merge(shared, *own)
 
 
@@ -50,6 +52,7 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
             [assets[entry.name] for entry in entries if entry.job == job],
             description=description.format(dataset),
             tags={DATASET: dataset},
+            executor_def=build_executor(home, settings.compute),
         )
         for job, description in _JOBS.items()
     ]
@@ -57,13 +60,3 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
     sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []
     schedules = [build_schedule(home, dataset, settings.schedule)] if settings.schedule else []
     return dg.Definitions(assets.values(), schedules, sensors, jobs)
-
-
-def _executor() -> dg.ExecutorDefinition:
-    """Steps run one at a time, since each uses every core, and share a process to share imports.
-
-    On macOS, torch and FAISS or LightGBM each bring an OpenMP runtime and can crash together.
-    """
-    if sys.platform == "darwin":
-        return dg.multiprocess_executor.configured({"max_concurrent": 1})
-    return dg.in_process_executor

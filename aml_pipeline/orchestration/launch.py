@@ -25,6 +25,10 @@ Made = dict[str, dict[str, Any]]  # the metadata of each asset that was material
 
 def dagster_home(home: Home) -> Path:
     """The instance's folder, created if need be. A dagster.yaml that is there is the user's."""
+    if own := home.services.dagster_home:
+        if not (own / "dagster.yaml").is_file():
+            raise UserError(f"dagster_home is {own}, which holds no dagster.yaml.")
+        return own
     folder = home.state_folder("dagster")
     with FileLock(folder / "create.lock"):
         if not (folder / "created").exists():
@@ -45,7 +49,18 @@ def dagster_home(home: Home) -> Path:
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    return dg.DagsterInstance.from_config(str(dagster_home(home)))
+    folder = dagster_home(home)
+    try:
+        instance = dg.DagsterInstance.from_config(str(folder))
+        instance.get_runs(limit=1)  # storage connects at its first use
+    except Exception as error:
+        # A database's error can quote its URL, password and all.
+        causes = ", ".join(type(cause).__name__ for cause in (error, error.__cause__) if cause)
+        raise OutageError(
+            f"Cannot open Dagster's storage ({causes}). Check {folder / 'dagster.yaml'}, the "
+            "variables that it names, and that its database runs."
+        ) from None
+    return instance
 
 
 def rebuild_job(

@@ -1,25 +1,67 @@
-"""Ends the runs whose process was killed, which Dagster and MLflow would show as running."""
+"""Ends the runs whose process was killed, which would show as running and keep their pool slot."""
 
-from pathlib import Path
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack
 
 import dagster as dg
+from filelock import BaseFileLock, FileLock
 
 from aml_pipeline.settings.home import Home
-from aml_pipeline.store.liveness import has_died
+from aml_pipeline.store.liveness import alive, has_died
 from aml_pipeline.tracking.locations import MlflowLocation
 
+WATCH = "aml_watch"
+_WATCH_SECONDS = 5
 
-def run_marker(home: Home, run_id: str) -> Path:
-    return home.state_folder("runs") / f"{run_id}.alive"
+
+def _markers_lock(home: Home) -> BaseFileLock:
+    """A marker that is being made or removed looks dead. `aml prune` holds this too."""
+    return FileLock(home.state_folder("runs") / "start.lock")
+
+
+def has_marker(home: Home, run_id: str) -> bool:
+    return any(home.state_folder("runs").glob(f"{run_id}.*.alive"))
 
 
 def fail_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
-    for marker in home.state_folder("runs").glob("*.alive"):
-        if has_died(marker):
-            run = instance.get_run_by_id(marker.stem)
+    with _markers_lock(home):
+        for marker in filter(has_died, home.state_folder("runs").glob("*.alive")):
+            run = instance.get_run_by_id(marker.name.partition(".")[0])
             if run and not run.is_finished:
                 instance.report_run_failed(run, "Its process was killed. Finished work is kept.")
+            if run:
+                instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
             marker.unlink(missing_ok=True)
+
+
+def build_watch(home: Home) -> dg.ResourceDefinition:
+    @dg.resource(description="Marks this process as alive, and frees the slots of dead runs.")
+    def watch(context: dg.InitResourceContext) -> Iterator[None]:
+        instance, done = context.instance, threading.Event()
+        assert instance
+        assert context.run
+
+        # `aml run` has no daemon, and the run that holds the pool may die while this one waits.
+        def keep_watch() -> None:
+            while not done.wait(_WATCH_SECONDS):
+                fail_dead_runs(home, instance)
+
+        marker = home.state_folder("runs") / f"{context.run.run_id}.{uuid.uuid4().hex}.alive"
+        watcher, held = threading.Thread(target=keep_watch, daemon=True), ExitStack()
+        with _markers_lock(home):
+            held.enter_context(alive(marker))
+        watcher.start()
+        try:
+            yield None
+        finally:
+            done.set()
+            watcher.join()
+            with _markers_lock(home):
+                held.close()
+
+    return watch
 
 
 def fail_dead_mlflow_runs(home: Home) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +12,8 @@ from pydantic import Field, PrivateAttr
 
 from aml_pipeline.orchestration.activity import wait_for_files
 from aml_pipeline.orchestration.names import UNATTENDED
-from aml_pipeline.orchestration.recovery import run_marker
 from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.run import Run
-from aml_pipeline.store.liveness import alive
 
 RESOURCE = "aml"
 PROGRESS = logging.getLogger("aml_pipeline.progress")
@@ -29,12 +27,10 @@ class RunSettings(dg.ConfigurableResource):
         {}, description="Settings by their dotted names, as in `knn.k: 10`. They override aml.yaml."
     )
     _runs: dict[str, Run] = PrivateAttr(default_factory=dict)
-    _held: ExitStack = PrivateAttr(default_factory=ExitStack)
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
-        with self._held:
-            yield self
+        yield self
         self._runs.clear()
 
     def open_run(
@@ -45,14 +41,11 @@ class RunSettings(dg.ConfigurableResource):
         name = f"{run_id}.{dataset}.{'training' if labels else 'scoring'}"
         if name not in self._runs:
             pin = home.state_folder("runs") / f"{name}.json"
-            if not self._runs:
-                with FileLock(pin.with_name("start.lock")):  # `aml prune` holds it while it deletes
-                    self._held.enter_context(alive(run_marker(home, run_id)))
             if UNATTENDED in context.run.tags and not pin.exists():
                 wait_for_files(home.settings(dataset))
             self._runs[name] = self._pinned(pin, home, dataset, labels)
         run = self._runs[name]
-        url = f"http://127.0.0.1:{home.services.ui.dagster_port}/runs/{run_id}"
+        url = home.services.run_url(run_id)
         run.tags = {"dagster.run_id": run_id, "mlflow.note.content": f"[Dagster run]({url})"}
 
         def log(message: str) -> None:
@@ -63,8 +56,9 @@ class RunSettings(dg.ConfigurableResource):
         return run
 
     def _pinned(self, pin: Path, home: Home, dataset: str, labels: bool) -> Run:
-        if not pin.exists():
-            Run.start(home, dataset, self.preset, self.set, labels).pin(pin)
+        with FileLock(pin.with_suffix(".lock")):  # pods start side by side
+            if not pin.exists():
+                Run.start(home, dataset, self.preset, self.set, labels).pin(pin)
         run = Run.pinned(home, pin)
         run.usage_log = pin.with_suffix(".used")
         return run

@@ -43,7 +43,7 @@ def _failures(home: Home, instance: dg.DagsterInstance, since: float) -> dict[st
     failed = dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE], updated_after=after)
     news = {}
     for run in instance.get_runs(failed, limit=100):
-        url = f"http://127.0.0.1:{home.services.ui.dagster_port}/runs/{run.run_id}"
+        url = home.services.run_url(run.run_id)
         text = f"{run.job_name} failed: {url}"
         news[run.run_id] = {"text": text, "event": "failure", "dataset": run.tags.get(DATASET, "")}
     return news

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from aml_pipeline.settings.base import Duration, Moment, Section
+from aml_pipeline.settings.base import DataPath, Duration, Moment, Section
 
 
 class PromotionRule(Section):
@@ -78,6 +78,12 @@ class HomeSettings(Section):
     """What all datasets share. These stand only at the top level of aml.yaml."""
 
     ui: UiSettings = UiSettings()
+    dagster_home: DataPath | None = Field(
+        None, description="The folder of your own dagster.yaml, in place of the local instance."
+    )
+    dagster_server: str | None = Field(
+        None, pattern=r"^https?://[^@\s]+$", description="Your own Dagster UI, for links to runs."
+    )
     mlflow_server: str | None = Field(
         None,
         pattern=r"^https?://[^@\s]+$",
@@ -89,3 +95,7 @@ class HomeSettings(Section):
     sensor_interval: Duration = Field(
         "30s", pattern="^[1-9]", description="How often the sensors look."
     )
+
+    def run_url(self, run_id: str) -> str:
+        server = self.dagster_server or f"http://127.0.0.1:{self.ui.dagster_port}"
+        return f"{server.rstrip('/')}/runs/{run_id}"

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
 from aml_pipeline.settings.home import Home
 from aml_pipeline.store.liveness import has_died
 
 
 def sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(path.as_posix(), safe='/: ')}"
+    from sqlalchemy import URL  # whose releases differ in what they unquote
+
+    return URL.create("sqlite", database=path.as_posix()).render_as_string()
 
 
 @dataclass(frozen=True)
