@@ -8,7 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from aml_pipeline.batches.csr import Csr
+from aml_pipeline.batches.graphs import Graph
+from aml_pipeline.batches.scaling import Scaler
+from aml_pipeline.batches.tensors import Cases, Device, locator, on_device, widened
+
+# A hub's sum would overflow half precision, so it is taken of shrunken rows.
+_HEADROOM = 256
 
 
 @dataclass(frozen=True)
@@ -16,61 +21,54 @@ class Rows:
     """Vectors that are looked up by case, without gathering more than a batch needs."""
 
     table: Tensor
-    position: np.ndarray | None = None  # the table's row for each case, where they differ
-    present: Callable[[np.ndarray], np.ndarray] | None = None  # the others read as zeros
+    locate: Callable[[Tensor], Tensor] = lambda cases: cases  # the table's row for each case
+    present: Callable[[Tensor], Tensor] | None = None  # the others read as zeros
 
     @classmethod
-    def of(cls, table: Tensor, cases: np.ndarray, case_count: int) -> "Rows":
+    def of(cls, table: Tensor, cases: Cases, case_count: int) -> "Rows":
         """`table` holds one row for each of `cases`."""
-        position = np.empty(case_count, np.int64)
-        position[cases] = np.arange(len(cases))
-        return cls(table, position)
+        return cls(table, locator(on_device(cases, table.device).long(), case_count))
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        """An array on the table's device."""
-        return torch.tensor(array, device=self.table.device)
+    @classmethod
+    def scaled(cls, scaler: Scaler, table: np.ndarray, cases: Cases, device: Device) -> "Rows":
+        """Only the given cases of a raw table are read, scaled and moved to the device."""
+        rows = cases.cpu().numpy() if isinstance(cases, Tensor) else cases
+        return cls.of(on_device(scaler.transform_rows(table, rows), device), cases, len(table))
 
-    def get(self, cases: np.ndarray) -> Tensor:
-        rows = _widened(self.table.index_select(0, self._locate(cases)))
-        return rows * self.tensor(self.present(cases))[:, None] if self.present else rows
+    def get(self, cases: Cases) -> Tensor:
+        cases = on_device(cases, self.table.device)
+        rows = widened(self.table.index_select(0, self.locate(cases)))
+        return rows.mul_(self.present(cases)[:, None]) if self.present else rows
 
-    def sum(self, groups: Csr, weights: np.ndarray | None = None) -> Tensor:
+    def sum(self, groups: Graph, weights: Tensor | None = None) -> Tensor:
         """The sum over each group of cases, weighted entry by entry."""
+        shrink = weights is None and self.table.dtype == torch.float16
+        if shrink:
+            weights = self.table.new_full(groups.indices.shape, 1 / _HEADROOM)
         if self.present:
             present = self.present(groups.indices)
-            groups, weights = groups.keep(present), None if weights is None else weights[present]
-        scale = None if weights is None else self.tensor(weights).to(self.table.dtype)
-        starts = self.tensor(groups.indptr[:-1])
-        return _widened(
-            embedding_bag(
-                self._locate(groups.indices),
-                self.table,
-                starts,
-                mode="sum",
-                per_sample_weights=scale,
-            )
+            weights = present if weights is None else weights * present
+        sums = embedding_bag(
+            self.locate(groups.indices).long(),
+            self.table,
+            groups.indptr[:-1],
+            mode="sum",
+            per_sample_weights=None if weights is None else weights.to(self.table.dtype),
         )
-
-    def _locate(self, cases: np.ndarray) -> Tensor:
-        return self.tensor(cases if self.position is None else self.position[cases]).long()
-
-
-def _widened(values: Tensor) -> Tensor:
-    return values.float() if values.dtype == torch.float16 else values
+        return sums.float().mul_(_HEADROOM) if shrink else widened(sums)
 
 
 @dataclass(frozen=True)
 class Block:
     inputs: Rows
-    targets: np.ndarray
-    neighbours: Csr  # a row for each target
+    targets: Tensor
+    neighbours: Graph  # a row for each target
 
     def own(self) -> Tensor:
         return self.inputs.get(self.targets)
 
-    def neighbour_sum(self, weights: np.ndarray | None = None) -> Tensor:
+    def neighbour_sum(self, weights: Tensor | None = None) -> Tensor:
         return self.inputs.sum(self.neighbours, weights)
 
     def neighbour_mean(self) -> Tensor:
-        counts = self.inputs.tensor(np.maximum(self.neighbours.degrees, 1))
-        return self.neighbour_sum() / counts[:, None]
+        return self.neighbour_sum() / self.neighbours.degrees.clamp(min=1)[:, None]

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+_CHUNK_ROWS = 100_000
+
 
 @dataclass(frozen=True)
 class Csr:
@@ -47,17 +49,20 @@ class Csr:
     def span(self, start: int, stop: int) -> "Csr":
         """Rows `start` to `stop` (exclusive), without copying the entries."""
         indptr = self.indptr[start : stop + 1]
-        return Csr(indptr - indptr[0], self.indices[indptr[0] : indptr[-1]])
+        return Csr(indptr - indptr[0] if start else indptr, self.indices[indptr[0] : indptr[-1]])
 
     def keep(self, mask: np.ndarray) -> "Csr":
         """Only the entries where `mask` is true."""
         kept_before = np.concatenate([[0], np.cumsum(mask)])
         return Csr(kept_before[self.indptr], self.indices[mask])
 
-    def sample(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> "Csr":
-        """`count` neighbours of each given row, drawn with replacement; none of an empty row."""
-        degrees = self.degrees[rows]
-        linked = degrees > 0
-        picks = rng.integers(degrees[linked, None], size=(linked.sum(), count))
-        entries = self.indptr[rows[linked], None] + picks
-        return Csr.from_counts(linked * count, self.indices[entries.ravel()])
+    def reach(self, rows: np.ndarray, hops: int) -> np.ndarray:
+        """The rows within `hops` edges of the given ones, in ascending order."""
+        reached, expanded = np.zeros((2, len(self)), bool)
+        reached[rows] = True
+        for _ in range(hops):
+            frontier = np.flatnonzero(reached > expanded)
+            expanded[frontier] = True
+            for start in range(0, len(frontier), _CHUNK_ROWS):
+                reached[self.take(frontier[start : start + _CHUNK_ROWS]).indices] = True
+        return np.flatnonzero(reached)

@@ -31,15 +31,18 @@ class Scaler:
         knots, levels, missing = (np.array(part) for part in zip(*maps, strict=True))
         return cls(knots, levels, missing)
 
-    def transform(self, table: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """A table of the same shape. Only `rows` are filled, and only they take up memory."""
-        rows = np.arange(len(table)) if rows is None else rows
+    def transform(self, table: np.ndarray) -> np.ndarray:
+        return self.transform_rows(table, np.arange(len(table)))
+
+    def transform_rows(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """One row for each of `rows`. The others are never read."""
         # Quantile levels are small, and half precision halves the largest array of a run.
-        scaled = np.zeros(table.shape, np.float16 if self.knots.shape[1] > 3 else np.float32)
+        kind = np.float16 if self.knots.shape[1] > 3 else np.float32
+        scaled = np.empty((len(rows), table.shape[1]), kind)
 
         def fill(start: int) -> None:
-            chunk = rows[start : start + _CHUNK_ROWS]
-            columns = np.ascontiguousarray(table[chunk].T)
+            chunk = slice(start, start + _CHUNK_ROWS)
+            columns = np.ascontiguousarray(table[rows[chunk]].T)
             absent = np.isnan(columns)
             for column, knots, levels in zip(columns, self.knots, self.levels, strict=True):
                 column[:] = np.interp(column, knots, levels)

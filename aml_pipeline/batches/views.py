@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from aml_pipeline.batches.csr import Csr
-
-_CHUNK_ROWS = 100_000
+from aml_pipeline.batches.graphs import Graph
+from aml_pipeline.batches.tensors import Cases, distinct, on_device, uniform
 
 
 @dataclass(frozen=True)
@@ -16,40 +16,32 @@ class View:
     So a new view costs nothing, and every layer and both directions of an edge agree on it.
     """
 
-    edges: Csr
+    edges: Graph
     edge_drop: float = 0.0
     feature_drop: float = 0.0
     salt: int = 0
 
-    def neighbours(self, rows: np.ndarray) -> Csr:
+    def rows(self, cases: Cases) -> Tensor:
+        return on_device(cases, self.edges.device).long()
+
+    def neighbours(self, cases: Cases) -> Graph:
+        rows = self.rows(cases)
         found = self.edges.take(rows)
         if not self.edge_drop:
             return found
-        owners = np.repeat(rows, found.degrees).astype(np.int64)
-        low, high = np.minimum(owners, found.indices), np.maximum(owners, found.indices)
-        return found.keep(self._uniform((high << 32) | low) >= self.edge_drop)
+        owners = rows.index_select(0, found.owners())
+        low, high = torch.minimum(owners, found.indices), torch.maximum(owners, found.indices)
+        return found.keep(uniform((high << 32) | low, self.salt) >= self.edge_drop)
 
-    def has_features(self, rows: np.ndarray) -> np.ndarray:
-        return self._uniform(~rows.astype(np.int64)) >= self.feature_drop
+    def has_features(self, cases: Cases) -> Tensor:
+        return uniform(~self.rows(cases), self.salt) >= self.feature_drop
 
-    def frontiers(self, targets: np.ndarray, hops: int) -> list[np.ndarray]:
-        """The rows within `hops`, `hops` - 1, ... 0 edges of the targets; the last is `targets`."""
-        frontiers = [targets]
-        reached = np.zeros(len(self.edges), bool)
-        reached[targets] = True
-        for _ in range(hops):
-            for start in range(0, len(frontiers[0]), _CHUNK_ROWS):
-                reached[self.neighbours(frontiers[0][start : start + _CHUNK_ROWS]).indices] = True
-            frontiers.insert(0, np.flatnonzero(reached))
-        return frontiers
-
-    def _uniform(self, keys: np.ndarray) -> np.ndarray:
-        return scramble(keys.view(np.uint64) ^ scramble(np.array([self.salt], np.uint64))) / 2.0**64
-
-
-def scramble(keys: np.ndarray) -> np.ndarray:
-    """SplitMix64's output function."""
-    mixed = keys + np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    def around(self, cases: Tensor, chunk_rows: int) -> Tensor:
+        """The cases and their neighbours, in ascending order."""
+        size = len(self.edges)
+        if len(cases) <= chunk_rows:
+            return distinct(torch.cat([cases, self.neighbours(cases).indices]), size)
+        reached = cases.new_zeros(size, dtype=torch.bool).index_fill_(0, cases, True)
+        for chunk in cases.split(chunk_rows):
+            reached.index_fill_(0, self.neighbours(chunk).indices, True)
+        return reached.nonzero()[:, 0]

@@ -1,8 +1,10 @@
 """Saves and resumes a network and its optimiser between epochs."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -10,33 +12,59 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 
+@dataclass
+class Standing:
+    """How far a fit has come."""
+
+    epoch: int = 0
+    best_epoch: int = 0
+    best_score: float = -1.0
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+def epoch_generator(seed: int, epoch: int) -> np.random.Generator:
+    """Seeds torch too. An epoch's draws depend on no earlier ones, so none need be saved."""
+    rng = np.random.default_rng([seed, epoch])
+    torch.manual_seed(int(rng.integers(2**63)))
+    return rng
+
+
 def save_checkpoint(
-    path: Path | None, network: nn.Module, optimiser: Optimizer, epoch: int
+    path: Path | None, network: nn.Module, optimiser: Optimizer, standing: Standing
 ) -> None:
     if path is None:
         return
-    tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"{index}/{name}": value for name, value in state.items()}
+    counters = [standing.epoch, standing.best_epoch, standing.best_score]
+    groups = optimiser.state_dict()["state"] | {
+        "network": network.state_dict(),
+        "best": standing.best_weights,
+        "standing": {"counters": torch.tensor(counters, dtype=torch.float64)},
+    }
+    tensors = {
+        f"{group}/{name}": value.cpu().clone(memory_format=torch.contiguous_format)
+        for group, values in groups.items()
+        for name, value in values.items()
+    }
     draft = path.with_name(f"{path.name}-draft")
-    draft.write_bytes(save(tensors | {"progress/epoch": torch.tensor(epoch)}))
+    draft.write_bytes(save(tensors))
     draft.replace(path)
 
 
-def resume(path: Path | None, network: nn.Module, optimiser: Optimizer) -> int:
-    """The epochs already done: 0 without a readable checkpoint."""
+def resume(path: Path | None, network: nn.Module, optimiser: Optimizer) -> Standing:
+    """Without a readable checkpoint, the fit stands at its start."""
     if path is None:
-        return 0
+        return Standing()
     try:
         tensors = load_file(path)
     except (FileNotFoundError, SafetensorError):
-        return 0
+        return Standing()
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in tensors.items():
         group, name = key.split("/")
         groups[group][name] = value.clone()
-    epoch = int(groups.pop("progress")["epoch"])
+    epoch, best_epoch, best_score = groups.pop("standing")["counters"].tolist()
+    standing = Standing(int(epoch), int(best_epoch), best_score, groups.pop("best", {}))
     network.load_state_dict(groups.pop("network"))
     state = {int(index): values for index, values in groups.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    return epoch
+    return standing

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aml_pipeline.batches.tensors import on_device
 from aml_pipeline.detectors.base import Lesson, Runtime
+from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.detectors import Training
@@ -19,8 +23,10 @@ _FEWEST_STEPS_PER_EPOCH = 4
 _VALIDATION_CASES = (2000, 500)  # licit, illicit
 _FEWEST_EPOCHS = 5  # until then scores cling to the base rate, however well they rank
 _LEAST_GAIN = 0.002  # of average precision; less is noise, and not worth the epochs
+CHECKPOINT_SECONDS = 20.0  # so that a short fit writes none
 
-BatchLoss = Callable[[np.ndarray, Tensor, np.random.Generator], Tensor]
+# From a batch's rows and labels, both on the device.
+BatchLoss = Callable[[Tensor, Tensor, np.random.Generator], Tensor]
 Logits = Callable[[np.ndarray], np.ndarray]
 
 
@@ -36,26 +42,57 @@ class _EarlyStopping:
         self._model, self._logits = model, logits
         self._sample = validation.draw(*_VALIDATION_CASES, np.random.default_rng(seed))
         self._licit_weight = math.exp(self._sample.log_odds - validation.log_odds)
-        self._best = -1.0
-        self.weights: dict[str, Tensor] = {}
-        self.best_epoch = 0
 
-    def measure(self, epoch: int) -> float:
+    def measure(self, standing: Standing) -> float:
         self._model.eval()
         scores = self._logits(self._sample.rows)
         precision = Ranking.of(self._sample.labels, scores, self._licit_weight).average_precision
-        if epoch <= _FEWEST_EPOCHS or precision > self._best + _LEAST_GAIN:
-            self.best_epoch = epoch
-            self._best, self.weights = precision, copy.deepcopy(self._model.state_dict())
+        if standing.epoch <= _FEWEST_EPOCHS or precision > standing.best_score + _LEAST_GAIN:
+            standing.best_epoch, standing.best_score = standing.epoch, precision
+            standing.best_weights = copy.deepcopy(self._model.state_dict())
         return precision
 
 
-def _draw_epoch(train: Labelled, options: Training, rng: np.random.Generator) -> Labelled:
+def _class_counts(train: Labelled, options: Training) -> tuple[int, int]:
+    """How many licit and illicit cases an epoch draws."""
     illicit = min(train.illicit, max(options.cases_per_epoch // 4, 1))
     if len(train) <= options.cases_per_epoch:
         illicit = train.illicit
     licit = min(options.cases_per_epoch - illicit, illicit * options.licit_per_illicit)
-    return train.draw(licit, illicit, rng)
+    return min(licit, train.licit), illicit
+
+
+class _Descent:
+    """AdamW, with a learning rate that depends only on the epoch and the step."""
+
+    def __init__(self, model: nn.Module, loss: BatchLoss, options: Training, device: str) -> None:
+        self._loss, self._options, self._device = loss, options, device
+        self._trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            self._trained, options.learning_rate, weight_decay=options.weight_decay, fused=True
+        )
+
+    def run_epoch(self, sample: Labelled, epochs_done: int, rng: np.random.Generator) -> float:
+        """The mean loss. The sample goes to the device once, and the loss comes back once."""
+        options, shuffled = self._options, sample[rng.permutation(len(sample))]
+        steps = max(math.ceil(len(sample) / options.batch_size), _FEWEST_STEPS_PER_EPOCH)
+        steps = min(steps, len(sample))
+        rows = on_device(shuffled.rows, self._device).long().tensor_split(steps)
+        labels = on_device(shuffled.labels, self._device).float().tensor_split(steps)
+        losses = []
+        for step in range(steps):
+            with training_precision(options.precision, self._device):
+                loss = self._loss(rows[step], labels[step], rng)
+            self._descend(loss, (epochs_done + step / steps) / options.epochs)
+            losses.append(loss.detach())
+        return finite_loss(torch.stack(losses).mean())
+
+    def _descend(self, loss: Tensor, done: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = self._options.learning_rate * _warm_then_cool(done)
+        self.optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._trained, 1.0, foreach=True)
+        self.optimiser.step()
 
 
 def train_classifier(
@@ -66,42 +103,29 @@ def train_classifier(
     options: Training,
     runtime: Runtime,
 ) -> Trained:
-    rng = np.random.default_rng(lesson.seed)
-    sample = _draw_epoch(lesson.train, options, rng)
-    steps = max(math.ceil(len(sample) / options.batch_size), _FEWEST_STEPS_PER_EPOCH)
-    steps = min(steps, len(sample))
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(
-        trained, options.learning_rate, weight_decay=options.weight_decay, fused=True
-    )
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: _warm_then_cool(step / (options.epochs * steps))
-    )
+    """Resumes from `runtime.checkpoint`, to the result of an uninterrupted fit."""
+    descent = _Descent(model, batch_loss, options, runtime.device)
     stopping = lesson.validation and _EarlyStopping(model, logits, lesson.validation, lesson.seed)
-    for epoch in range(1, (lesson.stop_after or options.epochs) + 1):
+    standing, saved_at = resume(runtime.checkpoint, model, descent.optimiser), time.monotonic()
+    epochs, patience = lesson.stop_after or options.epochs, options.patience
+    while standing.epoch < (min(epochs, standing.best_epoch + patience) if stopping else epochs):
         model.train()
-        total = torch.zeros((), device=runtime.device)
-        for index in np.array_split(rng.permutation(len(sample)), steps):
-            labels = torch.tensor(sample.labels[index], device=runtime.device).float()
-            loss = batch_loss(sample.rows[index], labels, rng)
-            optimiser.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(trained, 1.0, foreach=True)
-            optimiser.step()
-            schedule.step()
-            total += loss.detach()
-        figures = {"loss": finite_loss(total / steps)}
+        rng = epoch_generator(lesson.seed, standing.epoch)
+        sample = lesson.train.draw(*_class_counts(lesson.train, options), rng)
+        figures = {"loss": descent.run_epoch(sample, standing.epoch, rng)}
+        standing.epoch += 1
         if stopping:
-            figures["epoch_average_precision"] = stopping.measure(epoch)
-        runtime.progress(epoch, lesson.stop_after or options.epochs, figures)
-        if stopping and epoch - stopping.best_epoch >= options.patience:
-            break
-        sample = _draw_epoch(lesson.train, options, rng)
+            figures["epoch_average_precision"] = stopping.measure(standing)
+        if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            save_checkpoint(runtime.checkpoint, model, descent.optimiser, standing)
+            saved_at = time.monotonic()
+        runtime.progress(standing.epoch, epochs, figures)
     if stopping:
-        model.load_state_dict(stopping.weights)
+        model.load_state_dict(standing.best_weights)
     model.eval()
-    shift = lesson.train.log_odds - sample.log_odds
-    return Trained(shift, stopping.best_epoch if stopping else None)
+    licit, illicit = _class_counts(lesson.train, options)
+    shift = lesson.train.log_odds - math.log(illicit / licit)
+    return Trained(shift, standing.best_epoch if stopping else None)
 
 
 def finite_loss(loss: Tensor) -> float:

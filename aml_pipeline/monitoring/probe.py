@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from aml_pipeline.batches.views import View
 from aml_pipeline.cases.build import CaseData
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.sources.tables import Facts, Tables
@@ -41,7 +40,7 @@ def _payments(data: CaseData, chosen: np.ndarray) -> Tables:
 
 def _nodes(data: CaseData, chosen: np.ndarray) -> Tables:
     assert data.parents
-    rows = np.union1d(chosen, View(data.cases.edges).frontiers(chosen, 2)[0][:_NODES])
+    rows = np.union1d(chosen, data.cases.edges.reach(chosen, 2)[:_NODES])
     parents = data.parents.take(rows)
     ends = np.stack([parents.indices, rows[parents.owners()]])[:, np.isin(parents.indices, rows)]
     frames = {

@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
 Scaling = Literal["quantile", "standard", "none"]
+Precision = Literal["auto", "float32", "bfloat16"]
 EncoderKind = Literal["gin", "gcn", "gat", "graphsage"]
 
 
 def setting(default: Any, description: str, **bounds: float) -> Any:
     return field(default=default, metadata={"description": description, **bounds})
+
+
+_PRECISION = "Of training; `auto` is bfloat16 where the hardware has it. Scoring is in float32."
 
 
 class Options:
@@ -31,6 +35,7 @@ class Training(Options):
     learning_rate: float = setting(0.002, "AdamW's peak learning rate.", gt=0)
     weight_decay: float = setting(0.01, "AdamW's weight decay.", ge=0)
     dropout: float = setting(0.2, "Dropout in the classifier.", ge=0, lt=1)
+    precision: Precision = setting("auto", _PRECISION)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Pretraining(Options):
         0.3, "Lambda: the weight of the two random views' loss; the rest is the KNN's.", ge=0, le=1
     )
     learning_rate: float = setting(0.001, "Adam's learning rate.", gt=0)
+    precision: Precision = setting("auto", _PRECISION)
     seed: int = setting(0, "Seeds the one encoder that all label ratios and seeds share.", ge=0)
 
 

@@ -6,6 +6,7 @@ import torch
 from torch_geometric import nn as pyg
 
 from aml_pipeline.batches.csr import Csr
+from aml_pipeline.batches.graphs import Graph
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
@@ -30,7 +31,7 @@ def knn(features):
 
 def dense_view(features, view):
     adjacency = torch.tensor(dense(view.neighbours(EVERYONE)))  # equation 2
-    return adjacency, features * torch.tensor(view.has_features(EVERYONE))[:, None]  # equation 3
+    return adjacency, features * view.has_features(EVERYONE)[:, None]  # equation 3
 
 
 def dense_gin(encoder, adjacency, h):
@@ -63,9 +64,9 @@ def test_pretraining_loss_follows_equations_2_to_10(features, knn, layers):
     for layer in objective.encoder.layers:
         layer.epsilon.data.fill_(0.25)
     edges = random_edges(SIZE, 90)
-    views = (View(edges, 0.3, 0.2, salt=1), View(edges, 0.3, 0.2, salt=2), View(knn))
-    anchors = np.array([41, 3, 17, 8, 59, 0, 22])
-    batch = Batch.around(anchors, positive_graph(edges, knn), 2, np.random.default_rng(0))
+    views = (*(View(Graph.of(edges), 0.3, 0.2, salt) for salt in (1, 2)), View(Graph.of(knn)))
+    anchors = torch.tensor([41, 3, 17, 8, 59, 0, 22])
+    batch = Batch.around(anchors, Graph.of(positive_graph(edges, knn)), 2, salt=0)
 
     first, second, similar = (
         objective.projection(dense_gin(objective.encoder, *dense_view(features, view)))
@@ -74,8 +75,8 @@ def test_pretraining_loss_follows_equations_2_to_10(features, knn, layers):
     positives = np.eye(SIZE) + dense(edges) + dense(knn)  # equation 9, with the node itself
 
     def contrast(z, other):  # equation 7
-        there = dense_mutual_information(z, other, positives, anchors, batch.cases, 0.4)
-        back = dense_mutual_information(other, z, positives, anchors, batch.cases, 0.4)
+        there = dense_mutual_information(z, other, positives, anchors, batch.cases.tolist(), 0.4)
+        back = dense_mutual_information(other, z, positives, anchors, batch.cases.tolist(), 0.4)
         return (there + back) / (2 * len(anchors))
 
     expected = 0.3 * contrast(first, second) + 0.7 * contrast(first, similar)  # equation 10
@@ -100,7 +101,10 @@ def pyg_layer(kind, layer, h, edge_index):
 @pytest.mark.parametrize("kind", ["gin", "gcn", "gat", "graphsage"])
 def test_blocks_equal_pyg_on_the_whole_graph(features, kind):
     encoder = Encoder(INPUTS, Pretraining(width=WIDTH, encoder=kind)).double()
-    view, targets = View(random_edges(SIZE, 120), 0.3, 0.2, salt=5), np.array([9, 2, 55, 30])
+    view, targets = (
+        View(Graph.of(random_edges(SIZE, 120)), 0.3, 0.2, salt=5),
+        np.array([9, 2, 55, 30]),
+    )
     adjacency, h = dense_view(features, view)
     for layer, norm in zip(encoder.layers, encoder.norms, strict=True):
         h = norm(pyg_layer(kind, layer, h, adjacency.T.nonzero().T)).relu()
@@ -108,26 +112,28 @@ def test_blocks_equal_pyg_on_the_whole_graph(features, kind):
 
 
 def test_chunks_give_the_embeddings_of_one_batch(features):
-    encoder, view = Encoder(INPUTS, Pretraining(width=WIDTH)), View(random_edges(SIZE, 120))
+    encoder, view = (
+        Encoder(INPUTS, Pretraining(width=WIDTH)),
+        View(Graph.of(random_edges(SIZE, 120))),
+    )
     chunks = [chunk for _, chunk in encoder.stream(features.float(), view, EVERYONE, 7)]
     torch.testing.assert_close(torch.cat(chunks), encoder(features.float(), view, EVERYONE))
 
 
 def test_views_drop_their_share_and_differ():
-    edges, rows = random_edges(500, 6000), np.arange(500)
+    edges, rows = Graph.of(random_edges(500, 6000)), np.arange(500)
     first, second = (dense(View(edges, 0.3, 0.2, salt).neighbours(rows)) for salt in (1, 2))
     assert (first == first.T).all()
     assert (first <= dense(edges)).all()
     assert first.sum() / len(edges.indices) == pytest.approx(0.7, abs=0.02)
     assert (first * second).sum() / len(edges.indices) == pytest.approx(0.49, abs=0.02)
-    assert View(edges, 0.3, 0.2, 1).has_features(np.arange(10_000)).mean() == pytest.approx(
-        0.8, 0.02
-    )
+    kept = View(edges, 0.3, 0.2, 1).has_features(np.arange(10_000))
+    assert kept.numpy().mean() == pytest.approx(0.8, 0.02)
 
 
 def test_every_anchor_of_a_large_graph_meets_a_neighbour():
     size, rng = 50_000, np.random.default_rng(0)
-    graph = Csr.from_pairs(np.arange(size), (np.arange(size) + 77) % size, size)
-    anchors = rng.choice(size, 64, replace=False)
-    assert Batch.around(anchors, graph, 1, rng).share_with_neighbour == 1
-    assert Batch.around(anchors, graph, 0, rng).share_with_neighbour == 0
+    graph = Graph.of(Csr.from_pairs(np.arange(size), (np.arange(size) + 77) % size, size))
+    anchors = torch.tensor(rng.choice(size, 64, replace=False))
+    assert Batch.around(anchors, graph, 1, salt=0).share_with_neighbour == 1
+    assert Batch.around(anchors, graph, 0, salt=0).share_with_neighbour == 0

@@ -4,6 +4,11 @@ import torch
 from torch import nn
 
 from aml_pipeline.batches.blocks import Block, Rows
+from aml_pipeline.batches.graphs import Graph
+from aml_pipeline.batches.histories import Histories
+from aml_pipeline.detectors.base import Lesson, Runtime
+from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.transformer import detector
 from aml_pipeline.detectors.transformer.graph_loss import contrastive_loss, smoothing_loss
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.settings.detectors import Transformer
@@ -20,26 +25,61 @@ def stock_layer(layer):
     return stock
 
 
-def test_packed_sequences_equal_torchs_padded_encoder():
+def stock_embedding(network, tokens, sequences):
+    hidden = network.embedding(tokens[sequences.indices]) + network.positions.weight.flip(0)
+    hidden = hidden + network.roles(torch.tensor(sequences.roles).long())
+    return hidden + torch.tensor(sequences.gaps).float()[..., None] / 5 * network.gap
+
+
+@pytest.mark.parametrize("lay_out", [Histories.packed, Histories.padded])
+def test_both_layouts_equal_torchs_padded_encoder(lay_out):
     torch.manual_seed(0)
     data, _ = planted_slice(50)
     tokens, sequences = torch.tensor(np.nan_to_num(data.features)), data.sequences
+    sequences.gaps[:] = np.random.default_rng(0).random(sequences.gaps.shape)
     network = Network(6, 6, Transformer(layers=2, width=8, heads=2, length=4, pooling="mean"))
     padding = torch.tensor(sequences.indices < 0)
     assert len(padding.sum(1).unique()) > 2
 
-    hidden = network.embedding(tokens[sequences.indices]) + network.positions.weight.flip(0)
-    hidden = hidden + network.roles(torch.tensor(sequences.roles).long())
+    hidden = stock_embedding(network, tokens, sequences)
     for layer in network.layers:
         hidden = stock_layer(layer)(hidden, src_key_padding_mask=padding)
     expected = (network.norm(hidden) * ~padding[..., None]).sum(1) / (~padding).sum(1, keepdim=True)
 
-    cases = np.random.default_rng(0).permutation(50)
-    ours = network.encode(Rows(tokens), sequences, cases)
+    cases = torch.randperm(50)
+    ours = network.encode(Rows(tokens), lay_out(Histories.of(sequences, 4), cases))
     torch.testing.assert_close(ours, expected[cases])
     weight, probe = network.embedding.weight, torch.randn(50, 8)
     gradients = [torch.autograd.grad(z, weight, probe) for z in (ours, expected[cases])]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+def fit(options):
+    data, labels = planted_slice(50)
+    lesson = Lesson(data, Labelled(data.targets, labels), None, 0)
+    return detector.Transformer.fit(lesson, options, Runtime()), data
+
+
+def test_attention_is_that_of_torchs_last_layer():
+    model, data = fit(Transformer(epochs=2, layers=2, width=8, heads=2, length=4, pooling="mean"))
+    tokens = torch.tensor(model.scalers["features"].transform(data.features)).float()
+    padding = torch.tensor(data.sequences.indices < 0)
+    first, last = map(stock_layer, model.network.layers)
+    hidden = stock_embedding(model.network, tokens, data.sequences)
+    hidden = last.norm1(first(hidden, src_key_padding_mask=padding))
+    weights = last.self_attn(hidden, hidden, hidden, key_padding_mask=padding)[1].detach()
+    expected = (weights * ~padding[..., None]).sum(1) / (~padding).sum(1, keepdim=True)
+    rows = np.arange(49, 0, -2)
+    np.testing.assert_allclose(model.attention(data.aimed_at(rows)), expected[rows], atol=1e-6)
+
+
+@pytest.mark.parametrize(("layers", "length"), [(1, 3), (6, 8)])
+def test_attention_falls_on_the_tokens_that_are_read(layers, length):
+    model, data = fit(Transformer(epochs=1, layers=layers, width=8, length=length, graph_weight=0))
+    shares, read = model.attention(data), data.sequences.indices >= 0
+    read[:, :-length] = False
+    np.testing.assert_array_equal(shares > 0, read)
+    np.testing.assert_allclose(shares.sum(1), 1, atol=1e-6)
 
 
 @pytest.fixture
@@ -47,7 +87,7 @@ def linked():
     torch.manual_seed(0)
     z, edges = torch.randn(20, 4), random_edges(20, 15)
     unit = (z / z.norm(dim=1, keepdim=True)).numpy()
-    return Block(Rows(z), np.arange(20), edges), unit, dense(edges)
+    return Block(Rows(z), torch.arange(20), Graph.of(edges)), unit, dense(edges)
 
 
 def test_smoothing_is_the_laplacians_quadratic_form(linked):
@@ -67,4 +107,5 @@ def test_contrast_takes_neighbours_as_positives(linked):
 
 @pytest.mark.parametrize("loss", [smoothing_loss, contrastive_loss])
 def test_a_batch_without_edges_has_no_graph_loss(loss):
-    assert float(loss(Block(Rows(torch.ones(5, 4)), np.arange(5), random_edges(5, 0)))) == 0
+    block = Block(Rows(torch.ones(5, 4)), torch.arange(5), Graph.of(random_edges(5, 0)))
+    assert float(loss(block)) == 0

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from aml_pipeline.batches.blocks import Rows
+from aml_pipeline.batches.graphs import Graph
 from aml_pipeline.batches.slices import Slice
+from aml_pipeline.batches.tensors import Cases, is_accelerator
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
@@ -21,7 +23,7 @@ from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings import detectors as settings
 
-_CHUNK_ROWS = 8192
+_CPU_CHUNK, _GPU_CHUNK = 8192, 262_144
 
 
 def _classifier(pretrained: Pretrained, options: settings.Gcpal) -> nn.Module:
@@ -66,10 +68,10 @@ class Gcpal(Detector):
         if lesson.validation:
             labelled = np.concatenate([labelled, lesson.validation.rows])
         features = pretrained.scaled(lesson.data, labelled, runtime.device)
-        view = View(lesson.data.edges)
+        view = View(Graph.of(lesson.data.edges, runtime.device))
         frozen = None if options.train_encoder else self._embed_once(features, view, labelled)
 
-        def forward(rows: np.ndarray) -> Tensor:
+        def forward(rows: Cases) -> Tensor:
             embedding = frozen.get(rows) if frozen else encoder(features, view, rows)
             return self._logits(embedding, features, rows)
 
@@ -87,39 +89,39 @@ class Gcpal(Detector):
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
         nn.ModuleList([self.pretrained.encoder, self.classifier]).to(runtime.device).eval()
         features = self.pretrained.scaled(data, data.targets, runtime.device)
-        logits, done = np.empty(len(data.targets)), 0
-        for rows, embedding in self._embed(features, View(data.edges), data.targets):
-            logits[done : done + len(rows)] = self._logits(embedding, features, rows).cpu().numpy()
+        view = View(Graph.of(data.edges, runtime.device))
+        logits, done = torch.empty(len(data.targets), device=runtime.device), 0
+        for rows, embedding in self._embed(features, view, data.targets):
+            logits[done : done + len(rows)] = self._logits(embedding, features, rows)
             done += len(rows)
             runtime.progress(done, len(logits), {})
-        return expit(logits + self.shift)
+        return expit(logits.cpu().double().numpy() + self.shift)
 
     def attribute(self, data: Slice) -> np.ndarray:
         encoder = self.pretrained.encoder
         nn.ModuleList([encoder, self.classifier]).cpu().eval()
 
-        def prepare(part: Slice) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-            view, rows = View(part.edges), part.targets
+        def prepare(part: Slice) -> tuple[Rows, Callable[[Rows], Tensor]]:
+            view, rows = View(Graph.of(part.edges)), part.targets
             scaled = self.pretrained.scaled(part, rows, "cpu")
             return scaled, lambda table: self._logits(encoder(table, view, rows), table, rows)
 
         return integrated_gradients(replace(data, sequences=None), self.hops, prepare)
 
-    def _logits(self, embedding: Tensor, features: Tensor, rows: np.ndarray) -> Tensor:
-        return self.classifier(torch.cat([embedding, Rows(features).get(rows)], dim=1))
+    def _logits(self, embedding: Tensor, features: Rows, rows: Cases) -> Tensor:
+        return self.classifier(torch.cat([embedding, features.get(rows)], dim=1))
 
-    def _embed(
-        self, features: Tensor, view: View, rows: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, Tensor]]:
-        return self.pretrained.encoder.stream(features, view, rows, _CHUNK_ROWS)
+    def _embed(self, features: Rows, view: View, rows: Cases) -> Iterator[tuple[Tensor, Tensor]]:
+        size = _GPU_CHUNK if is_accelerator(view.edges.device) else _CPU_CHUNK
+        return self.pretrained.encoder.stream(features, view, rows, size)
 
-    def _embed_once(self, features: Tensor, view: View, rows: np.ndarray) -> Rows:
-        width = self.pretrained.options.width
-        table = torch.empty(len(rows), width, dtype=torch.float16, device=features.device)
-        chunks = table.split(_CHUNK_ROWS)
-        for chunk, (_, embedding) in zip(chunks, self._embed(features, view, rows), strict=True):
-            chunk.copy_(embedding)
-        return Rows.of(table, rows, len(features))
+    def _embed_once(self, features: Rows, view: View, rows: np.ndarray) -> Rows:
+        width, done = self.pretrained.options.width, 0
+        table = torch.empty(len(rows), width, dtype=torch.float16, device=view.edges.device)
+        for _, embedding in self._embed(features, view, rows):
+            table[done : done + len(embedding)] = embedding
+            done += len(embedding)
+        return Rows.of(table, rows, len(view.edges))
 
     def write(self, folder: Path) -> dict[str, Any]:
         self.pretrained.save(folder / "encoder")

@@ -1,12 +1,13 @@
 """GCPAL's graph encoder (equations 1, 5 and 6), evaluated block by block."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from aml_pipeline.batches.blocks import Block, Rows
+from aml_pipeline.batches.tensors import Cases
 from aml_pipeline.batches.views import View
 from aml_pipeline.settings.detectors import Pretraining
 
@@ -31,10 +32,10 @@ class Gcn(nn.Module):
         self.linear = nn.Linear(inputs, width)
 
     def forward(self, block: Block, view: View) -> Tensor:
-        sources, entries = np.unique(block.neighbours.indices, return_inverse=True)
-        source_scale = (view.neighbours(sources).degrees + 1.0) ** -0.5
+        sources, entries = block.neighbours.indices.unique(return_inverse=True)
         own = block.own()
-        scale = block.inputs.tensor((block.neighbours.degrees[:, None] + 1.0) ** -0.5).to(own.dtype)
+        source_scale = (view.neighbours(sources).degrees.to(own.dtype) + 1).rsqrt()
+        scale = (block.neighbours.degrees[:, None].to(own.dtype) + 1).rsqrt()
         return self.linear(scale * (scale * own + block.neighbour_sum(source_scale[entries])))
 
 
@@ -58,10 +59,10 @@ class Gat(nn.Module):
         )
 
     def forward(self, block: Block, view: View) -> Tensor:
-        senders = np.concatenate([block.targets, block.neighbours.indices])
-        receivers = np.concatenate([np.arange(len(block.targets)), block.neighbours.owners()])
-        sources, entries = np.unique(senders, return_inverse=True)
-        edges = block.inputs.tensor(np.stack([entries, receivers]))
+        themselves = torch.arange(len(block.targets), device=block.targets.device)
+        senders = torch.cat([block.targets, block.neighbours.indices])
+        sources, entries = senders.unique(return_inverse=True)
+        edges = torch.stack([entries, torch.cat([themselves, block.neighbours.owners()])])
         return self.conv((block.inputs.get(sources), block.own()), edges)
 
 
@@ -82,28 +83,31 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(_LAYERS[options.encoder](size, self.width) for size in sizes)
         self.norms = nn.ModuleList(nn.LayerNorm(self.width) for _ in sizes)
 
-    def forward(self, features: Tensor, view: View, targets: np.ndarray) -> Tensor:
-        return next(self.stream(features, view, targets, len(features) + len(targets)))[1]
+    def forward(self, features: Tensor | Rows, view: View, targets: Cases) -> Tensor:
+        return next(self.stream(features, view, targets, len(view.edges) + len(targets)))[1]
 
     def stream(
-        self, features: Tensor, view: View, targets: np.ndarray, chunk_rows: int
-    ) -> Iterator[tuple[np.ndarray, Tensor]]:
+        self, features: Tensor | Rows, view: View, targets: Cases, chunk_rows: int
+    ) -> Iterator[tuple[Tensor, Tensor]]:
         """The targets chunk by chunk, with their embeddings. No case is encoded twice."""
-        inputs = Rows(features, present=view.has_features if view.feature_drop else None)
-        *inner, _ = view.frontiers(targets, len(self.layers) - 1)
-        for depth, cases in enumerate(inner):
+        inputs = features if isinstance(features, Rows) else Rows(features)
+        inputs = replace(inputs, present=view.has_features if view.feature_drop else None)
+        frontiers = [view.rows(targets)]
+        for _ in self.layers[1:]:
+            frontiers.insert(0, view.around(frontiers[0], chunk_rows))
+        for depth, cases in enumerate(frontiers[:-1]):
             if len(cases) <= chunk_rows:
                 table = self._apply_layer(depth, inputs, view, cases)
             else:
-                table = torch.empty(len(cases), self.width, device=features.device)
+                table = torch.empty(len(cases), self.width, device=cases.device)
                 for start in range(0, len(cases), chunk_rows):
                     chunk = slice(start, start + chunk_rows)
                     table[chunk] = self._apply_layer(depth, inputs, view, cases[chunk])
-            inputs = Rows.of(table, cases, len(features))
+            inputs = Rows.of(table, cases, len(view.edges))
         for start in range(0, len(targets), chunk_rows):
-            rows = targets[start : start + chunk_rows]
-            yield rows, self._apply_layer(len(inner), inputs, view, rows)
+            rows = frontiers[-1][start : start + chunk_rows]
+            yield rows, self._apply_layer(len(self.layers) - 1, inputs, view, rows)
 
-    def _apply_layer(self, depth: int, inputs: Rows, view: View, cases: np.ndarray) -> Tensor:
+    def _apply_layer(self, depth: int, inputs: Rows, view: View, cases: Tensor) -> Tensor:
         block = Block(inputs, cases, view.neighbours(cases))
         return self.norms[depth](self.layers[depth](block, view)).relu_()

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aml_pipeline.batches.blocks import Rows
 from aml_pipeline.batches.csr import Csr
+from aml_pipeline.batches.graphs import Graph
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.contrastive import info_nce
 from aml_pipeline.detectors.gcpal.encoder import Encoder
@@ -30,29 +32,28 @@ class Batch:
     A random batch of a large graph holds almost no neighbours, so they have to be brought in.
     """
 
-    cases: np.ndarray
+    cases: Tensor
     anchor_count: int
-    positives: np.ndarray  # [2, pairs] of positions in `cases`; each anchor is its own positive
+    positives: Tensor  # [2, pairs] of positions in `cases`, each anchor with itself first
 
     @classmethod
-    def around(
-        cls, anchors: np.ndarray, graph: Csr, per_anchor: int, rng: np.random.Generator
-    ) -> "Batch":
-        own = np.arange(len(anchors))
+    def around(cls, anchors: Tensor, graph: Graph, per_anchor: int, salt: int) -> "Batch":
+        themselves = torch.arange(len(anchors), device=anchors.device).expand(2, -1)
         if not per_anchor:
-            return cls(anchors, len(anchors), np.stack([own, own]))
-        drawn = np.setdiff1d(graph.sample(anchors, per_anchor, rng).indices, anchors)
-        cases = np.concatenate([anchors, drawn])
+            return cls(anchors, len(anchors), themselves)
+        drawn = graph.sample(anchors, per_anchor, salt).indices.unique()
+        cases = torch.cat([anchors, drawn[~torch.isin(drawn, anchors, assume_unique=True)]])
         candidates = graph.take(anchors)
-        order = np.argsort(cases)
-        places = order[np.searchsorted(cases, candidates.indices, sorter=order) % len(cases)]
-        pairs = np.stack([candidates.owners(), places])[:, cases[places] == candidates.indices]
-        return cls(cases, len(anchors), np.concatenate([np.stack([own, own]), pairs], axis=1))
+        ascending, order = cases.sort()
+        places = order[torch.searchsorted(ascending, candidates.indices) % len(cases)]
+        pairs = torch.stack([candidates.owners(), places])[:, cases[places] == candidates.indices]
+        return cls(cases, len(anchors), torch.cat([themselves, pairs], dim=1))
 
     @property
-    def share_with_neighbour(self) -> float:
+    def share_with_neighbour(self) -> Tensor:
         """The share of anchors that have a positive besides themselves."""
-        return float(np.mean(np.bincount(self.positives[0]) > 1))
+        met = self.cases.new_zeros(self.anchor_count, dtype=torch.float32)
+        return met.index_fill_(0, self.positives[0, self.anchor_count :], 1).mean()
 
 
 class Objective(nn.Module):
@@ -62,13 +63,16 @@ class Objective(nn.Module):
         width = options.width
         self.projection = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
-    def forward(self, features: Tensor, views: tuple[View, View, View], batch: Batch) -> Tensor:
+    def forward(self, features: Rows, views: tuple[View, View, View], batch: Batch) -> Tensor:
         """`views` are G', G'' and the KNN view. One whose weight is 0 is not encoded."""
-        positives = torch.tensor(batch.positives, device=features.device)
-        count, temperature = batch.anchor_count, self.options.temperature
+        count, positives, temperature = (
+            batch.anchor_count,
+            batch.positives,
+            self.options.temperature,
+        )
         first = self.projection(self.encoder(features, views[0], batch.cases))
         weights = (self.options.random_view_weight, 1 - self.options.random_view_weight)
-        loss = first.new_zeros(())
+        loss = torch.zeros((), device=first.device)
         for weight, view in zip(weights, views[1:], strict=True):
             if weight:
                 other = self.projection(self.encoder(features, view, batch.cases))

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from aml_pipeline.batches.blocks import Rows
 from aml_pipeline.batches.csr import Csr
+from aml_pipeline.batches.graphs import Graph
 from aml_pipeline.batches.scaling import Scaler
 from aml_pipeline.batches.slices import Slice
+from aml_pipeline.batches.tensors import on_device
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Runtime
-from aml_pipeline.detectors.checkpoints import resume, save_checkpoint
+from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
+from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.training import finite_loss
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings.detectors import Pretraining
@@ -32,11 +35,10 @@ class Pretrained:
     feature_names: tuple[str, ...]
     options: Pretraining
 
-    def scaled(self, data: Slice, targets: np.ndarray, device: str) -> Tensor:
-        """The encoder's input, filled in as far as it reaches from `targets`."""
-        reach = View(data.edges).frontiers(targets, self.options.layers)[0]
-        table = self.scaler.transform(data.columns(self.feature_names), reach)
-        return torch.from_numpy(table).to(device)
+    def scaled(self, data: Slice, targets: np.ndarray, device: str) -> Rows:
+        """The encoder's input, as far as it reaches from `targets`."""
+        reach = data.edges.reach(targets, self.options.layers)
+        return Rows.scaled(self.scaler, data.columns(self.feature_names), reach, device)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -53,39 +55,58 @@ class Pretrained:
         return cls(encoder, Scaler.from_arrays(arrays, "scaler"), names, options)
 
 
+class Pretrainer:
+    """The graphs, the features and the network on one device, where every batch is drawn."""
+
+    def __init__(self, pretrained: Pretrained, data: Slice, knn: Csr, device: str) -> None:
+        self.options, self.device = pretrained.options, device
+        self.objective = Objective(pretrained.encoder, self.options).to(device)
+        self.optimiser = torch.optim.Adam(
+            self.objective.parameters(), self.options.learning_rate, fused=True
+        )
+        self.covered = np.flatnonzero(knn.degrees)
+        self.features = pretrained.scaled(data, self.covered, device)
+        self.edges, self.similar = Graph.of(data.edges, device), View(Graph.of(knn, device))
+        self.positives = Graph.of(positive_graph(data.edges, knn), device)
+
+    def run_epoch(self, epoch: int) -> dict[str, float]:
+        options, rng = self.options, epoch_generator(self.options.seed, epoch)
+        count = min(len(self.covered), options.anchors_per_epoch)
+        drawn = on_device(rng.choice(self.covered, count, replace=False), self.device)
+        figures = []
+        for anchors in drawn.tensor_split(math.ceil(count / options.batch_size)):
+            salt, *view_salts = rng.integers(2**63, size=3).tolist()
+            batch = Batch.around(anchors, self.positives, options.positives_per_anchor, salt)
+            figures.append(torch.stack([self.step(batch, view_salts), batch.share_with_neighbour]))
+        loss, share = torch.stack(figures).mean(0)
+        return {"loss": finite_loss(loss), "anchors_with_neighbour_positive": float(share)}
+
+    def step(self, batch: Batch, salts: list[int]) -> torch.Tensor:
+        """The loss, with one salt for each of the two random views."""
+        options = self.options
+        first, second = (
+            View(self.edges, options.edge_drop, options.feature_drop, s) for s in salts
+        )
+        with training_precision(options.precision, self.device):
+            loss = self.objective(self.features, (first, second, self.similar), batch)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        return loss.detach()
+
+
 def pretrain(data: Slice, knn: Csr, options: Pretraining, runtime: Runtime) -> Pretrained:
     """The anchors are the cases that `knn` covers."""
     torch.manual_seed(options.seed)
     encoder = Encoder(len(data.feature_names), options)
     scaler = Scaler.fit(data.features, options.scaling)
     pretrained = Pretrained(encoder, scaler, data.feature_names, options)
-    objective = Objective(encoder, options).to(runtime.device)
-    optimiser = torch.optim.Adam(objective.parameters(), options.learning_rate, fused=True)
-    covered = np.flatnonzero(knn.degrees)
-    features = pretrained.scaled(data, covered, runtime.device)
-    positives = positive_graph(data.edges, knn)
-    for epoch in range(resume(runtime.checkpoint, objective, optimiser), options.epochs):
-        # Seeded by epoch, so that a resumed run continues as the uninterrupted one would.
-        rng = np.random.default_rng([options.seed, epoch])
-        drawn = rng.choice(covered, min(len(covered), options.anchors_per_epoch), replace=False)
-        losses, shares = [], []
-        for anchors in np.array_split(drawn, math.ceil(len(drawn) / options.batch_size)):
-            batch = Batch.around(anchors, positives, options.positives_per_anchor, rng)
-            first, second = (
-                View(data.edges, options.edge_drop, options.feature_drop, int(salt))
-                for salt in rng.integers(2**63, size=2)
-            )
-            loss = objective(features, (first, second, View(knn)), batch)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            losses.append(loss.detach())
-            shares.append(batch.share_with_neighbour)
-        figures = {
-            "loss": finite_loss(torch.stack(losses).mean()),
-            "anchors_with_neighbour_positive": float(np.mean(shares)),
-        }
-        save_checkpoint(runtime.checkpoint, objective, optimiser, epoch + 1)
-        runtime.progress(epoch + 1, options.epochs, figures)
+    if options.epochs:
+        trainer = Pretrainer(pretrained, data, knn, runtime.device)
+        state = (runtime.checkpoint, trainer.objective, trainer.optimiser)
+        for epoch in range(resume(*state).epoch, options.epochs):
+            figures = trainer.run_epoch(epoch)
+            save_checkpoint(*state, Standing(epoch + 1))
+            runtime.progress(epoch + 1, options.epochs, figures)
     encoder.cpu().eval()
     return pretrained

@@ -12,43 +12,23 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.csr import Csr
+from aml_pipeline.batches.graphs import Graph
 from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import PADDING, Sequences, Slice
+from aml_pipeline.batches.slices import Slice
+from aml_pipeline.batches.tensors import distinct, is_accelerator, on_device
 from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.transformer.graph_loss import GRAPH_LOSSES
+from aml_pipeline.detectors.transformer.inputs import Inputs, fit_scalers
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
-from aml_pipeline.errors import UserError
 from aml_pipeline.settings import detectors as settings
 
 # On a CPU, activations of this many sequences stay in the cache.
 _CPU_CHUNK, _GPU_CHUNK = 512, 16_384
-
-
-def _sequences(data: Slice) -> Sequences:
-    if data.sequences is None:
-        raise UserError("The Transformer needs sequences, and this input has none.")
-    return data.sequences
-
-
-def _tokens_of(data: Slice, cases: np.ndarray) -> np.ndarray:
-    """The rows of the token table that the cases' sequences hold."""
-    sequences = _sequences(data)
-    used = np.zeros(len(data if sequences.tokens is None else sequences.tokens) + 1, bool)
-    for start in range(0, len(cases), 100_000):
-        used[sequences.indices[cases[start : start + 100_000]]] = True
-    return np.flatnonzero(used[:PADDING])
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    data: Slice
-    features: Rows
-    tokens: Rows
+_CHUNKS_PER_SPAN = 64
 
 
 @dataclass
@@ -65,20 +45,15 @@ class Transformer(Detector):
 
     @classmethod
     def fit(cls, lesson: Lesson, options: settings.Transformer, runtime: Runtime) -> Self:
-        data, tokens = lesson.data, _sequences(lesson.data).tokens
-        scalers = {"features": Scaler.fit(data.features, options.scaling)}
-        if tokens is not None:
-            seen = _tokens_of(data, np.arange(len(data)))
-            scalers["tokens"] = Scaler.fit(tokens, options.scaling, seen)
+        data, scalers = lesson.data, fit_scalers(lesson.data, options.scaling)
         torch.manual_seed(lesson.seed)
         self = cls(_network(scalers, options).to(runtime.device), scalers, data.feature_names)
         labelled = [part.rows for part in (lesson.train, lesson.validation) if part]
-        inputs = self._scaled(data, np.concatenate(labelled), runtime.device)
-        quiet = Runtime(runtime.device)
+        inputs = self.inputs(data.aimed_at(np.concatenate(labelled)), runtime.device)
         self.shift, self.stopped_after = train_classifier(
             self.network,
-            lambda rows, labels, rng: self._loss(inputs, rows, labels, rng),
-            lambda rows: self._logits(replace(inputs, data=data.aimed_at(rows)), quiet),
+            lambda rows, labels, rng: self.loss(inputs, rows, labels, int(rng.integers(2**63))),
+            lambda rows: self.logits(inputs, rows, Runtime(runtime.device)),
             lesson,
             options,
             runtime,
@@ -87,75 +62,85 @@ class Transformer(Detector):
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
         self.network.to(runtime.device).eval()
-        inputs = self._scaled(data, data.targets, runtime.device)
-        return expit(self._logits(inputs, runtime) + self.shift)
+        logits = self.logits(self.inputs(data, runtime.device), data.targets, runtime)
+        return expit(logits + self.shift)
 
     def attribute(self, data: Slice) -> np.ndarray:
         self.network.cpu().eval()
 
-        def prepare(part: Slice) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-            inputs = self._scaled(part, part.targets, "cpu")
+        def prepare(part: Slice) -> tuple[Rows, Callable[[Rows], Tensor]]:
+            inputs, rows = self.inputs(part, "cpu"), torch.tensor(part.targets)
 
-            def logits(table: Tensor) -> Tensor:
-                tokens = Rows(table) if inputs.tokens is inputs.features else inputs.tokens
-                changed = _Inputs(part, Rows(table), tokens)
-                block = self._block(changed, part.targets, part.edges.take(part.targets))
-                return self.network.classify(block, changed.features)
+            def logits(features: Rows) -> Tensor:
+                tokens = features if inputs.tokens is inputs.features else inputs.tokens
+                block = self._block(replace(inputs, tokens=tokens), rows, inputs.edges.take(rows))
+                return self.network.classify(block, features)
 
-            return inputs.features.table, logits
+            return inputs.features, logits
 
         return integrated_gradients(data, 1, prepare)
 
-    def _block(self, inputs: _Inputs, rows: np.ndarray, neighbours: Csr) -> Block:
-        cases = np.union1d(rows, neighbours.indices)
-        pooled = self.network.encode(inputs.tokens, _sequences(inputs.data), cases)
-        return Block(Rows.of(pooled, cases, len(inputs.data)), rows, neighbours)
+    @torch.no_grad()
+    def attention(self, data: Slice) -> np.ndarray:
+        """The share of the last layer's attention that each token of each target gets.
 
-    def _scaled(self, data: Slice, targets: np.ndarray, device: str) -> _Inputs:
-        def scale(name: str, table: np.ndarray, rows: np.ndarray) -> Rows:
-            return Rows(torch.from_numpy(self.scalers[name].transform(table, rows)).to(device))
+        It is aligned with `data.sequences.indices[data.targets]`, and is 0 on padding.
+        """
+        self.network.cpu().eval()
+        inputs = self.inputs(data, "cpu")
+        assert data.sequences
+        shares = np.zeros((len(data.targets), data.sequences.indices.shape[1]), np.float32)
+        for start in range(0, len(shares), _CPU_CHUNK):
+            chunk = slice(start, start + _CPU_CHUNK)
+            batch = inputs.histories.padded(on_device(data.targets[chunk], "cpu").long())
+            shares[chunk, -self.network.options.length :] = self.network.attention(
+                inputs.tokens, batch
+            ).numpy()
+        return shares
 
-        used = _tokens_of(data, View(data.edges).frontiers(targets, 1)[0])
-        columns, tokens = data.columns(self.feature_names), _sequences(data).tokens
-        if tokens is None:
-            cases = scale("features", columns, used)
-            return _Inputs(data, cases, cases)
-        return _Inputs(data, scale("features", columns, targets), scale("tokens", tokens, used))
+    def inputs(self, data: Slice, device: str) -> Inputs:
+        data = replace(data, features=data.columns(self.feature_names))
+        return Inputs.of(data, self.scalers, self.network.options.length, device)
 
-    def _loss(
-        self, inputs: _Inputs, rows: np.ndarray, labels: Tensor, rng: np.random.Generator
-    ) -> Tensor:
+    def loss(self, inputs: Inputs, rows: Tensor, labels: Tensor, salt: int) -> Tensor:
         options = self.network.options
-        block = self._block(inputs, rows, inputs.data.edges.sample(rows, options.neighbours, rng))
+        block = self._block(inputs, rows, inputs.edges.sample(rows, options.neighbours, salt))
         error = binary_cross_entropy_with_logits(
             self.network.classify(block, inputs.features), labels
         )
         return error + options.graph_weight * GRAPH_LOSSES[options.graph_loss](block)
 
     @torch.no_grad()
-    def _logits(self, inputs: _Inputs, runtime: Runtime) -> np.ndarray:
-        data, size = inputs.data, _CPU_CHUNK if runtime.device == "cpu" else _GPU_CHUNK
-        pooled = self._encode_all(inputs, View(data.edges).frontiers(data.targets, 1)[0], runtime)
-        logits = np.empty(len(data.targets))
-        for start in range(0, len(logits), 16 * size):
-            rows = data.targets[start : start + 16 * size]
-            block = Block(pooled, rows, data.edges.take(rows))
-            chunk = self.network.classify(block, inputs.features)
-            logits[start : start + len(rows)] = chunk.cpu().numpy()
-        return logits
+    def logits(self, inputs: Inputs, targets: np.ndarray, runtime: Runtime) -> np.ndarray:
+        size = _GPU_CHUNK if is_accelerator(runtime.device) else _CPU_CHUNK
+        view, logits = View(inputs.edges), torch.empty(len(targets), device=runtime.device)
+        rows = view.rows(targets)
+        pooled = self._encode_all(inputs, view.around(rows, 16 * size), size, runtime)
+        for start in range(0, len(rows), 16 * size):
+            chunk = slice(start, start + 16 * size)
+            block = Block(pooled, rows[chunk], view.neighbours(rows[chunk]))
+            logits[chunk] = self.network.classify(block, inputs.features)
+        return logits.cpu().double().numpy()
 
-    def _encode_all(self, inputs: _Inputs, cases: np.ndarray, runtime: Runtime) -> Rows:
-        sequences = _sequences(inputs.data)
-        size = _CPU_CHUNK if runtime.device == "cpu" else _GPU_CHUNK
-        # In order of length, a chunk is nearly always one dense group.
-        lengths = (sequences.indices != PADDING).sum(1, dtype=np.int16)[cases]
-        cases = cases[np.argsort(lengths, kind="stable")]
+    def _block(self, inputs: Inputs, rows: Tensor, neighbours: Graph) -> Block:
+        cases = distinct(torch.cat([rows, neighbours.indices]), len(inputs.edges))
+        # A training batch is too small to keep a GPU busy with a kernel for each length.
+        lay_out = (
+            inputs.histories.padded if is_accelerator(rows.device) else inputs.histories.packed
+        )
+        pooled = self.network.encode(inputs.tokens, lay_out(cases))
+        return Block(Rows.of(pooled, cases, len(inputs.edges)), rows, neighbours)
+
+    def _encode_all(self, inputs: Inputs, cases: Tensor, size: int, runtime: Runtime) -> Rows:
         table = torch.empty(len(cases), self.network.options.width, device=runtime.device)
-        for start in range(0, len(cases), size):
-            chunk = slice(start, start + size)
-            table[chunk] = self.network.encode(inputs.tokens, sequences, cases[chunk])
-            runtime.progress(min(start + size, len(cases)), len(cases), {})
-        return Rows.of(table, cases, len(inputs.data))
+        for start in range(0, len(cases), size * _CHUNKS_PER_SPAN):
+            span = cases[start : start + size * _CHUNKS_PER_SPAN]
+            # In order of length, a chunk is nearly always one dense group.
+            for places in inputs.histories.lengths(span).argsort(stable=True).split(size):
+                batch = inputs.histories.packed(span[places])
+                table[start + places] = self.network.encode(inputs.tokens, batch)
+            runtime.progress(start + len(span), len(cases), {})
+        return Rows.of(table, cases, len(inputs.edges))
 
     def write(self, folder: Path) -> dict[str, Any]:
         save_weights(folder, self.network, self.scalers)

@@ -1,6 +1,6 @@
 """The graph term, which draws the embeddings of linked cases together."""
 
-import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -21,9 +21,10 @@ def contrastive_loss(block: Block) -> Tensor:
     """InfoNCE in which a case's neighbours are positive and the others' neighbours negative."""
     if not len(block.neighbours.indices):
         return block.inputs.table.new_zeros(())
-    linked, anchors = np.unique(block.neighbours.owners(), return_inverse=True)
-    candidates, columns = np.unique(block.neighbours.indices, return_inverse=True)
-    positives = block.inputs.tensor(np.unique(np.stack([anchors, columns]), axis=1))
+    linked, anchors = block.neighbours.owners().unique(return_inverse=True)
+    candidates, columns = block.neighbours.indices.unique(return_inverse=True)
+    pairs = (anchors * len(candidates) + columns).unique()
+    positives = torch.stack([pairs // len(candidates), pairs % len(candidates)])
     anchor_rows = block.inputs.get(block.targets[linked])
     return info_nce(anchor_rows, block.inputs.get(candidates), positives, _TEMPERATURE)
 

@@ -1,40 +1,16 @@
 """The network of "Transformer-Based Risk Monitoring for Anti-Money Laundering with Transaction
 Graph Integration"."""
 
-from dataclasses import dataclass
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
 from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.slices import PADDING, ROLE_COUNT, Sequences
+from aml_pipeline.batches.histories import Packed
+from aml_pipeline.batches.slices import ROLE_COUNT
 from aml_pipeline.settings.detectors import Transformer
 
 _GAP_SCALE = 5.0  # log1p of about a week, in hours
-
-
-@dataclass(frozen=True)
-class Packing:
-    """Sequences end to end, shortest first.
-
-    Those of one length attend as one dense batch, so no work goes to padding and none is masked.
-    """
-
-    order: np.ndarray
-    groups: list[tuple[int, int]]  # how many sequences, and of what length
-
-    @classmethod
-    def of(cls, lengths: np.ndarray) -> "Packing":
-        distinct, counts = np.unique(lengths, return_counts=True)
-        groups = list(zip(counts.tolist(), distinct.tolist(), strict=True))
-        return cls(np.argsort(lengths, kind="stable"), groups)
-
-    def split(self, tokens: Tensor) -> list[Tensor]:
-        """[tokens, width] as one [sequences, length, width] for each group."""
-        pieces = tokens.split([count * length for count, length in self.groups])
-        return [piece.unflatten(0, group) for piece, group in zip(pieces, self.groups, strict=True)]
 
 
 class EncoderLayer(nn.Module):
@@ -48,16 +24,27 @@ class EncoderLayer(nn.Module):
         self.merge = nn.Linear(width, width)
         self.expand, self.contract = nn.Linear(width, 2 * width), nn.Linear(2 * width, width)
 
-    def forward(self, tokens: Tensor, packing: Packing) -> Tensor:
-        groups = packing.split(self.query_key_value(self.attention_norm(tokens)))
-        attended = [self._attend(group) for group in groups]
+    def forward(self, tokens: Tensor, batch: Packed) -> Tensor:
+        mask = None if batch.real is None else batch.real[:, None, None]
+        attended = [
+            scaled_dot_product_attention(*group, mask).transpose(1, 2).flatten(2).flatten(0, 1)
+            for group in self._project(tokens, batch)
+        ]
         tokens = self.merge(torch.cat(attended) if len(attended) > 1 else attended[0]).add_(tokens)
         return self.contract(self.expand(self.feed_norm(tokens)).relu_()).add_(tokens)
 
-    def _attend(self, group: Tensor) -> Tensor:
-        query, key, value = group.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = scaled_dot_product_attention(query, key, value)
-        return attended.transpose(1, 2).flatten(2).flatten(0, 1)
+    def weights(self, tokens: Tensor, batch: Packed) -> Tensor:
+        """[sequences, queries, keys] of a padded batch, averaged over the heads."""
+        assert batch.real is not None
+        query, key, _ = self._project(tokens, batch)[0]
+        affinity = query @ key.mT / key.shape[-1] ** 0.5
+        return affinity.masked_fill(~batch.real[:, None, None], -torch.inf).softmax(-1).mean(1)
+
+    def _project(self, tokens: Tensor, batch: Packed) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """Each group's queries, keys and values, as [sequences, heads, length, head width]."""
+        groups = batch.split(self.query_key_value(self.attention_norm(tokens)))
+        parts = (group.unflatten(2, (3, self.heads, -1)).unbind(2) for group in groups)
+        return [(q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)) for q, k, v in parts]
 
 
 class Network(nn.Module):
@@ -85,27 +72,34 @@ class Network(nn.Module):
             nn.Flatten(0),
         )
 
-    def encode(self, tokens: Rows, sequences: Sequences, cases: np.ndarray) -> Tensor:
+    def encode(self, tokens: Rows, batch: Packed) -> Tensor:
         """z [cases, width]: each case's sequence, pooled."""
-        window = slice(-self.options.length, None)
-        packing = Packing.of((sequences.indices[cases, window] != PADDING).sum(1))
-        ordered = cases[packing.order]
-        indices = sequences.indices[ordered, window]
-        present = indices != PADDING
-        steps_back = indices.shape[1] - 1 - np.nonzero(present)[1]
-        roles = sequences.roles[ordered, window][present].astype(np.int64)
-        gaps = sequences.gaps[ordered, window][present].astype(np.float32) / _GAP_SCALE
-        hidden = self.embedding(tokens.get(indices[present]))
-        hidden += self.positions(tokens.tensor(steps_back))
-        hidden += self.roles(tokens.tensor(roles))
-        hidden = torch.addcmul(hidden, tokens.tensor(gaps)[:, None], self.gap)
+        hidden = self._embed(tokens, batch)
         for layer in self.layers:
-            hidden = layer(hidden, packing)
-        pooled = torch.cat([self._pool(group) for group in packing.split(self.norm(hidden))])
-        return pooled.index_select(0, tokens.tensor(np.argsort(packing.order)))
+            hidden = layer(hidden, batch)
+        pooled = [self._pool(group, batch.real) for group in batch.split(self.norm(hidden))]
+        return batch.in_case_order(torch.cat(pooled))
 
-    def _pool(self, group: Tensor) -> Tensor:
-        mean = group.mean(1)
+    def attention(self, tokens: Rows, batch: Packed) -> Tensor:
+        """[cases, length] of a padded batch: the last layer's attention, pooled as z is."""
+        hidden = self._embed(tokens, batch)
+        *earlier, last = self.layers
+        for layer in earlier:
+            hidden = layer(hidden, batch)
+        assert isinstance(last, EncoderLayer)
+        received = self._pool(last.weights(hidden, batch), batch.real)
+        return received / received.sum(1, keepdim=True)
+
+    def _embed(self, tokens: Rows, batch: Packed) -> Tensor:
+        hidden = self.positions(batch.steps_back).add_(self.roles(batch.roles))
+        hidden = hidden.add_(self.embedding(tokens.get(batch.tokens)))
+        return torch.addcmul(hidden, batch.gaps[:, None], self.gap / _GAP_SCALE)
+
+    def _pool(self, group: Tensor, real: Tensor | None) -> Tensor:
+        if real is None:
+            mean = group.mean(1)
+        else:
+            mean = (group * real[..., None]).sum(1) / real.sum(1, keepdim=True)
         return mean if self.options.pooling == "mean" else mean + group[:, -1]
 
     def classify(self, block: Block, features: Rows) -> Tensor:
