@@ -44,4 +44,5 @@ def separate_contexts(data: Slice, hops: int) -> Slice:
             sequences, indices=indices, roles=sequences.roles[rows], gaps=sequences.gaps[rows]
         )
     edges, targets = edges.keep(np.isin(linked, copies)), np.searchsorted(copies, wanted)
-    return Slice(data.features[rows], data.feature_names, edges, targets, sequences)
+    times = None if data.times is None else data.times[rows]
+    return Slice(data.features[rows], data.feature_names, edges, targets, sequences, times)

@@ -28,6 +28,10 @@ class Csr:
         keys = keys[np.diff(keys, prepend=-1) != 0]
         return cls.from_counts(np.bincount(keys // size, minlength=size), keys % size)
 
+    @classmethod
+    def empty(cls, size: int) -> "Csr":
+        return cls.from_counts(np.zeros(size, np.int64), np.zeros(0, np.int32))
+
     def __len__(self) -> int:
         return len(self.indptr) - 1
 

@@ -45,6 +45,7 @@ class Slice:
     edges: Csr
     targets: np.ndarray  # the rows to score; the rest is context
     sequences: Sequences | None = None
+    times: np.ndarray | None = None  # int64 [cases]
 
     def __len__(self) -> int:
         return len(self.features)
@@ -61,7 +62,8 @@ class Slice:
             gaps=self.sequences.gaps[:count],
         )
         edges, targets = self.edges.span(0, count), self.targets[self.targets < count]
-        return Slice(self.features[:count], self.feature_names, edges, targets, sequences)
+        times = None if self.times is None else self.times[:count]
+        return Slice(self.features[:count], self.feature_names, edges, targets, sequences, times)
 
     def columns(self, names: Sequence[str]) -> np.ndarray:
         """The named features. Leading columns, as LF is of AF, are not copied."""
@@ -80,6 +82,7 @@ class Slice:
             "edge_indptr": self.edges.indptr,
             "edge_indices": self.edges.indices,
             "targets": self.targets,
+            **({} if self.times is None else {"times": self.times}),
         } | (self.sequences.to_arrays() if self.sequences else {})
 
     @classmethod
@@ -90,4 +93,5 @@ class Slice:
             Csr(arrays["edge_indptr"], arrays["edge_indices"]),
             arrays["targets"],
             Sequences.from_arrays(arrays) if "sequence_indices" in arrays else None,
+            arrays.get("times"),
         )

@@ -68,7 +68,7 @@ class Package:
             # No target reaches the earlier rows, and pages that nothing touches take no memory.
             values = np.zeros((len(time), len(table.columns)), np.float32)
             values[context_from:] = table.values
-        inputs = Slice(values, table.names, data.cases.edges, np.arange(start, stop))
+        inputs = Slice(values, table.names, data.cases.edges, np.arange(start, stop), times=time)
         names = self.detector.feature_names
         inputs = replace(inputs, features=inputs.columns(names), feature_names=names)
         if card.sequence_length:

@@ -8,6 +8,7 @@ from aml_pipeline.settings.operations import HomeSettings
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.presets import FORMAT_DEFAULTS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reference import describe_settings
+from aml_pipeline.settings.registry import DETECTORS, SECTIONS, section_of
 from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource, Source
 
 _INTRODUCTION = """\
@@ -28,8 +29,10 @@ def settings_page() -> str:
     every_format, ledgers = describe_settings(Source), describe_settings(PaymentsSource)
     # A label file's spelling repeats the dataset's.
     inherited = {f"labels.{name}" for name in every_format}
+    run = describe_settings(Settings)
     sections = {
-        "A dataset's run": describe_settings(Settings),
+        "A dataset's run": {k: v for k, v in run.items() if k.partition(".")[0] not in SECTIONS},
+        **_detector_sections(run),
         "Top level only": describe_settings(HomeSettings),
         "Every format": every_format,
         "Every ledger format": _without(ledgers, every_format.keys() | inherited),
@@ -39,6 +42,21 @@ def settings_page() -> str:
         sections[f"`format: {name}`"] = _without(describe_settings(source), set(shared))
     tables = [_table(title, described) for title, described in sections.items() if described]
     return "\n".join([_INTRODUCTION, *tables, _layers()])
+
+
+def _detector_sections(described: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Detectors with the same settings share a table, which calls each of them NAME."""
+    sections = {}
+    for options in dict.fromkeys(SECTIONS.values()):
+        owners = [name for name in SECTIONS if SECTIONS[name] is options]
+        users = ", ".join(f"`{name}`" for name in DETECTORS if section_of(name) in owners)
+        prefix = f"{owners[0]}."
+        sections[f"Detector {users}"] = {
+            name.replace(prefix, "NAME.", 1) if owners[1:] else name: schema
+            for name, schema in described.items()
+            if name.startswith(prefix)
+        }
+    return sections
 
 
 def _without(described: dict[str, Any], names: set[str]) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 """Everything that one dataset's run can be told."""
 
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, create_model, field_validator, model_validator
 
 from aml_pipeline.settings.base import Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.compute import ComputeSettings
-from aml_pipeline.settings.detectors import Gbdt, Gcpal, Pretraining, RandomForest, Transformer
+from aml_pipeline.settings.detectors import Pretraining, Transformer
 from aml_pipeline.settings.features import FeatureSettings
 from aml_pipeline.settings.operations import (
     AlertSettings,
@@ -17,6 +17,7 @@ from aml_pipeline.settings.operations import (
     PromotionRule,
     ScoringSettings,
 )
+from aml_pipeline.settings.registry import SECTIONS, section_of
 from aml_pipeline.settings.sources import PaymentsSource, Source
 
 FeatureSet = Literal["lf", "af"]
@@ -60,7 +61,7 @@ class EvaluationSettings(Section):
     folds: int = Field(3, ge=2, description="Cross-validation folds within a small budget.")
 
 
-class Settings(Section):
+class _Settings(Section):
     """One dataset. In aml.yaml the fields of `source` stand beside the others."""
 
     source: SerializeAsAny[Source]
@@ -87,10 +88,7 @@ class Settings(Section):
     features: FeatureSettings = FeatureSettings()
     knn: KnnSettings = KnnSettings()
     pretraining: Pretraining = Pretraining()
-    gcpal: Gcpal = Gcpal()
-    transformer: Transformer = Transformer()
-    gbdt: Gbdt = Gbdt()
-    random_forest: RandomForest = RandomForest()
+    transformer: Transformer = Transformer()  # named here because it also shapes the sequences
     evaluation: EvaluationSettings = EvaluationSettings()
     compute: ComputeSettings = ComputeSettings()
     promotion: Literal["manual", "auto"] = Field(
@@ -103,6 +101,9 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()
     drift: DriftSettings = DriftSettings()
+
+    def options(self, detector: str) -> Any:
+        return getattr(self, section_of(detector))
 
     @property
     def stale_after(self) -> timedelta:
@@ -127,3 +128,10 @@ class Settings(Section):
     @classmethod
     def _without_repeats(cls, values: list[object]) -> list[object]:
         return list(dict.fromkeys(values))
+
+
+if TYPE_CHECKING:
+    Settings = _Settings
+else:  # with a section for each registered detector
+    _sections = {name: (options, options()) for name, options in SECTIONS.items()}
+    Settings = create_model("Settings", __base__=_Settings, __module__=__name__, **_sections)

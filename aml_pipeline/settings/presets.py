@@ -2,14 +2,32 @@
 
 from typing import Any
 
+from aml_pipeline.settings.baselines import Gae, Supervised
+from aml_pipeline.settings.registry import SECTIONS
+
 _EVERY_LABEL = {"cases_per_epoch": 10**9, "licit_per_illicit": 10**6}
 _UNTIL_NO_GAIN = {"epochs": 300, "patience": 50}
+_QUICK_TRAINING = {"epochs": 15, "cases_per_epoch": 2048}
+_QUICK_PRETRAINING = {"epochs": 3, "width": 32, "anchors_per_epoch": 2048}
+_QUICK_FOREST = {"trees": 30, "max_licit": 10_000}
+_PAPER_PRETRAINING = {
+    "scaling": "standard",
+    "width": 128,
+    "epochs": 100,
+    "anchors_per_epoch": 10**9,
+}
+
+
+def _every(options: type, values: dict[str, Any]) -> dict[str, Any]:
+    """The same values for each detector whose section is such `options`."""
+    return {name: values for name, section in SECTIONS.items() if issubclass(section, options)}
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "knn": {"max_cases": 20_000},
-        "pretraining": {"epochs": 3, "width": 32, "anchors_per_epoch": 2048},
-        "gcpal": {"epochs": 15, "cases_per_epoch": 2048},
+        "pretraining": _QUICK_PRETRAINING,
+        "gcpal": _QUICK_TRAINING,
         "transformer": {
             "epochs": 6,
             "cases_per_epoch": 1024,
@@ -18,28 +36,37 @@ PRESETS: dict[str, dict[str, Any]] = {
             "length": 8,
         },
         "gbdt": {"trees": 150, "fixed_trees": 80, "learning_rate": 0.1, "max_licit": 50_000},
-        "random_forest": {"trees": 30, "max_licit": 10_000},
+        "random_forest": _QUICK_FOREST,
+        "logistic_regression": {"max_licit": 10_000},
+        "inspection_l": {"pretraining": _QUICK_PRETRAINING, "forest": _QUICK_FOREST},
+        **_every(Supervised, _QUICK_TRAINING | {"width": 32}),
+        **_every(Gae, {"pretraining": _QUICK_PRETRAINING, "classifier": _QUICK_TRAINING}),
     },
     "default": {},
     "paper": {
         "seeds": [0, 1, 2, 3, 4],
         "evaluation": {"refit": False},
         "knn": {"k": 15, "similarity": "dot"},
-        "pretraining": {
-            "scaling": "standard",
-            "width": 128,
-            "epochs": 100,
-            "anchors_per_epoch": 10**9,
-        },
+        "pretraining": _PAPER_PRETRAINING,
         "gcpal": _EVERY_LABEL | _UNTIL_NO_GAIN,
         "transformer": _EVERY_LABEL
         | _UNTIL_NO_GAIN
         | {"scaling": "standard", "pooling": "mean", "case_features": False},
+        "logistic_regression": {"scaling": "standard"},
+        "inspection_l": {"pretraining": _PAPER_PRETRAINING},
+        **_every(Supervised, _EVERY_LABEL | _UNTIL_NO_GAIN | {"scaling": "standard", "width": 128}),
+        **_every(
+            Gae, {"pretraining": _PAPER_PRETRAINING, "classifier": _EVERY_LABEL | _UNTIL_NO_GAIN}
+        ),
     },
 }
 
 # Ledgers run to millions of cases, and scoring holds one embedding for each.
-LEDGER_DEFAULTS: dict[str, Any] = {"pretraining": {"width": 64}}
+LEDGER_DEFAULTS: dict[str, Any] = {
+    "pretraining": {"width": 64},
+    **{name: {"width": 64} for name in ("gcn", "gat", "graphsage", "gin", "skip_gcn")},
+    **{name: {"pretraining": {"width": 64}} for name in ("inspection_l", "gae", "graphmae")},
+}
 FORMAT_DEFAULTS: dict[str, dict[str, Any]] = {
     "elliptic": {"label_ratios": [0.01, 0.1, 1.0], "pretraining": {"random_view_weight": 0.1}},
 }

@@ -4,11 +4,12 @@ import importlib
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from aml_pipeline.detectors.registry import DETECTORS, ENSEMBLE
+from aml_pipeline.detectors.registry import ENSEMBLE
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.pipeline import FeatureSet, Settings
 from aml_pipeline.settings.reading import suggest
+from aml_pipeline.settings.registry import DETECTORS
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.steps.run import Run
 from aml_pipeline.validation import rules
@@ -104,7 +105,11 @@ def variants(settings: Settings) -> list[tuple[str, FeatureSet]]:
 def detector_asset(detector: str, feature_set: str) -> str:
     kind = DETECTORS[detector]
     stem = f"{detector}_finetuned" if kind.needs_encoder else detector
-    return f"{stem}_{feature_set}" if len(kind.feature_sets) > 1 else stem
+    return stem if kind.feature_sets == (feature_set,) else f"{stem}_{feature_set}"
+
+
+def encoder_asset(detector: str, feature_set: str) -> str:
+    return f"{detector}_encoder_{feature_set}"
 
 
 def detector_work(detector: str) -> Work:
@@ -169,13 +174,18 @@ def _detector_entries(detector: str, feature_set: str, members: tuple[str, ...])
     ]
     needs: tuple[str, ...] = members if detector == ENSEMBLE else (features,)
     if kind.needs_encoder:
-        needs = (f"gcpal_encoder_{feature_set}",)
+        needs = (encoder_asset(detector, feature_set),)
         similar = "Each case's most similar cases, found with FAISS."
         pretrained = "The graph encoder, pretrained by contrast and without labels."
         entries.append(Entry(knn, "pretraining.KnnGraph", (features,), similar, only, work="cpu"))
         entries.append(
             Entry(needs[0], "pretraining.Encoder", (knn,), pretrained, only, work="pretraining")
         )
+    if kind.pretrains:
+        needs, step = (encoder_asset(detector, feature_set),), "self_supervision.BaselineEncoder"
+        pretrained = f"The graph encoder of {detector}, pretrained without labels."
+        whose = (feature_set, detector)
+        entries.append(Entry(needs[0], step, (features,), pretrained, whose, work="pretraining"))
     if kind.needs_sequences:
         needs += ("sequences",)
         history = "The payments or nodes that lead up to each case."

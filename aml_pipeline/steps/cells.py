@@ -12,17 +12,18 @@ from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime, Scorer
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
-from aml_pipeline.detectors.registry import DETECTORS, DetectorKind
 from aml_pipeline.evaluation.budgets import Budget, folds
 from aml_pipeline.reports.tables import percent
 from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.settings.registry import DETECTORS, DetectorKind, section_of
 from aml_pipeline.steps.cases import CaseTable
 from aml_pipeline.steps.catalog import detector_asset, detector_work
 from aml_pipeline.steps.features import CaseSequences, Features
-from aml_pipeline.steps.pretraining import ENCODER, Encoder
+from aml_pipeline.steps.pretraining import ENCODER
 from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.self_supervision import encoder_of
 from aml_pipeline.steps.split import SplitCases, budget_file
 from aml_pipeline.steps.tracked import TrackedStep
 from aml_pipeline.store.arrays import map_arrays, write_arrays
@@ -128,19 +129,20 @@ class DetectorCell(Cell):
         return settings.evaluation.folds if self.ratio == max(settings.label_ratios) else 0
 
     def params(self) -> dict[str, Any]:
-        sections = {self.detector, "split", "hindsight", "label_delay", "cases"}
+        sections = {section_of(self.detector), "split", "hindsight", "label_delay", "cases"}
         sections |= {"pretraining", "knn"} if self.kind.needs_encoder else set()
         sections |= {"features"} if CaseTable(self.run).unit != "node" else set()
         return flatten(self.run.settings.model_dump(include=sections)) | self.identity
 
     def inputs(self) -> dict[str, Any]:
         run, kind = self.run, self.kind
+        encoder = encoder_of(run, self.detector, self.feature_set)
         return self.identity | {
-            "options": getattr(run.settings, self.detector),
+            "options": run.settings.options(self.detector),
             "validation": [self._folds, run.settings.evaluation.refit],
             "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
             "cases": Features(run, self.feature_set).digest(),
-            "encoder": kind.needs_encoder and Encoder(run, self.feature_set).output().fingerprint,
+            "encoder": encoder and encoder.output().fingerprint,
             "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
         }
 
@@ -178,10 +180,10 @@ class DetectorCell(Cell):
         stop_after: int | None = None,
     ) -> Detector:
         visible = self.load_slice().head(SplitCases(self.run).visible()["count"])
-        encoder = Encoder(self.run, self.feature_set)
-        pretrained = encoder.output().path(ENCODER) if self.kind.needs_encoder else None
+        encoder = encoder_of(self.run, self.detector, self.feature_set)
+        pretrained = encoder.output().path(ENCODER) if encoder else None
         lesson = Lesson(visible, train, validation, self.seed, pretrained, stop_after)
-        options = getattr(self.run.settings, self.detector)
+        options = self.run.settings.options(self.detector)
         return self.kind.load_class().fit(lesson, options, runtime)
 
     def _score(self, model: Scorer, rows: np.ndarray | None, task: str, device: str) -> np.ndarray:

@@ -58,7 +58,8 @@ class Features(Step):
         data = CaseTable(self.run).data()
         plan = None if data.recipe.unit == "node" else _fit_plan(self.run, data.ledger)
         table = build_features(data, plan, local_only=self.feature_set == "lf")
-        write_arrays(folder / _VALUES, {"values": table.values})
+        times = data.cases.table["time"].to_numpy()
+        write_arrays(folder / _VALUES, {"values": table.values, "times": times})
         (folder / _COLUMNS).write_text(json.dumps([asdict(column) for column in table.columns]))
         (folder / PLAN).write_text(plan.model_dump_json() if plan else "null")
         families = ", ".join(dict.fromkeys(column.family for column in table.columns))
@@ -74,10 +75,10 @@ class Features(Step):
 
     def load(self) -> Slice:
         """Every case, as a target."""
-        values = map_arrays(self.output().path(_VALUES))["values"]
+        arrays = map_arrays(self.output().path(_VALUES))
         names = tuple(column.name for column in self.columns())
         edges = map_graph(CaseTable(self.run).output().path(EDGES))
-        return Slice(values, names, edges, np.arange(len(values)))
+        return Slice(arrays["values"], names, edges, np.arange(len(edges)), times=arrays["times"])
 
     def load_visible(self) -> Slice:
         """Only the cases that may shape a model."""

@@ -11,12 +11,13 @@ from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.gcpal.pretraining import pretrain
 from aml_pipeline.detectors.labels import Labelled
-from aml_pipeline.detectors.registry import DETECTORS, load_detector
+from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.knn.graph import knn_graph
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.settings.pipeline import KnnSettings
+from aml_pipeline.settings.registry import DETECTORS
 from aml_pipeline_tests.graphs import planted_slice
 
 DATA, LABELS = planted_slice()

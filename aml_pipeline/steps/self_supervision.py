@@ -1,0 +1,54 @@
+"""A baseline's pretraining without labels, which all its label ratios and seeds share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from aml_pipeline.detectors.base import Runtime
+from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.settings.registry import DETECTORS
+from aml_pipeline.steps.catalog import encoder_asset
+from aml_pipeline.steps.features import Features
+from aml_pipeline.steps.pretraining import ENCODER, Encoder
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.run import Run
+from aml_pipeline.store.outputs import Summary
+
+
+@dataclass(frozen=True)
+class BaselineEncoder(Encoder):
+    detector: str
+    code = ("detectors", "batches")
+
+    @property
+    def asset(self) -> str:
+        return encoder_asset(self.detector, self.feature_set)
+
+    @property
+    def options(self) -> Any:
+        return self.run.settings.options(self.detector).pretraining
+
+    def params(self) -> dict[str, Any]:
+        return {f"{self.detector}.pretraining": self.options}
+
+    def inputs(self) -> dict[str, Any]:
+        return self.params() | {"cases": Features(self.run, self.feature_set).digest()}
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        data, device = (
+            Features(self.run, self.feature_set).load_visible(),
+            self.run.device(self.work),
+        )
+        runtime = Runtime(device, reporter, self.run.store.checkpoint(self.asset, self.fingerprint))
+        DETECTORS[self.detector].load_class().pretrain(
+            data, self.options, runtime, folder / ENCODER
+        )
+        return {"device": device}
+
+
+def encoder_of(run: Run, detector: str, feature_set: FeatureSet) -> Encoder | None:
+    """The step whose folder a detector gets as `Lesson.pretrained`."""
+    kind = DETECTORS[detector]
+    if kind.pretrains:
+        return BaselineEncoder(run, feature_set, detector)
+    return Encoder(run, feature_set) if kind.needs_encoder else None
