@@ -25,6 +25,9 @@ class Budget:
         everything = Labelled(table["row"].to_numpy(), table["label"].to_numpy())
         held = table["part"].to_numpy() == VALIDATION
         train, validation = everything[~held], everything[held]
+        if "counted" in table and not table["counted"].all():  # those are never trained on
+            usable = validation.illicit and validation.licit
+            return cls(everything, train, validation) if usable else cls(train, train, None)
         enough = validation.illicit >= FEWEST_HELD_OUT_ILLICIT and validation.licit
         if enough and train.illicit and train.licit:
             return cls(everything, train, validation)
@@ -32,10 +35,15 @@ class Budget:
 
     @property
     def reason_to_skip(self) -> str | None:
-        labels = self.everything
+        labels = self.train
         if labels.illicit and labels.licit:
             return None
         return f"it holds {labels.illicit} illicit and {labels.licit} licit labels, and needs both"
+
+    @property
+    def cuts_at_prevalence(self) -> bool:
+        """Only then does the threshold need the scores of all visible cases."""
+        return not self.validation and self.train.illicit / len(self.train) < _RARE
 
     def threshold(self, validation_scores: np.ndarray | None, visible_scores: np.ndarray) -> float:
         """The score from which a case is flagged, chosen without any test label."""
@@ -43,9 +51,9 @@ class Budget:
             assert validation_scores is not None
             ranking = Ranking.of(self.validation.labels, validation_scores)
             return _midway_below(ranking.scores, int(np.argmax(ranking.f1)))
-        prevalence = self.everything.illicit / len(self.everything)
-        if prevalence >= _RARE:
+        if not self.cuts_at_prevalence:
             return 0.5
+        prevalence = self.train.illicit / len(self.train)
         # A calibrated model of a rare class hardly ever says 0.5.
         distinct, counts = np.unique(visible_scores, return_counts=True)
         flagged = np.cumsum(counts[::-1])

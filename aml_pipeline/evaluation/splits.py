@@ -18,6 +18,7 @@ TRAIN, VALIDATION, TEST = range(3)
 UNKNOWN = -1
 _LARGEST_RANDOM_BUDGET = 0.8
 _VALIDATE_EVERY = 4
+_UNCOUNTED_VALIDATION = 0.1  # of the labels, under the random protocol
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ class Split:
     def learnable(self) -> np.ndarray:
         return self.learnt != UNKNOWN
 
+    @property
+    def _counts_validation(self) -> bool:
+        return self.settings.split.ratio_counts == "all"
+
     def parts(self, seed: int) -> np.ndarray:
         if self.windows:
             return self.windows.parts(self._time)
@@ -86,11 +91,15 @@ class Split:
         parts = np.where(self.labels == UNKNOWN, TRAIN, TEST).astype(np.int8)
         for members in self._random_budget(max(self.settings.label_ratios), seed):
             parts[members] = TRAIN
-            parts[members[_VALIDATE_EVERY - 1 :: _VALIDATE_EVERY]] = VALIDATION
+            if self._counts_validation:
+                parts[members[_VALIDATE_EVERY - 1 :: _VALIDATE_EVERY]] = VALIDATION
+        if not self._counts_validation:
+            for members in self._shuffled_classes(self.learnable, seed, TRAIN):
+                parts[members[::-1][: int(_UNCOUNTED_VALIDATION * len(members))]] = VALIDATION
         return parts
 
     def budget(self, ratio: float, seed: int) -> pl.DataFrame:
-        """row, label and part of every label that may be used. A smaller ratio gives a subset."""
+        """row, label, part and counted of every usable label. A smaller ratio gives a subset."""
         parts = self.parts(seed)
         if self.settings.split.protocol == "random":
             drawn = self._random_budget(ratio, seed)
@@ -102,7 +111,10 @@ class Split:
             ]
             drawn = [members[: _share(ratio, members)] for members in strata]
         rows = np.sort(np.concatenate(drawn))
-        return pl.DataFrame({"row": rows, "label": self.learnt[rows], "part": parts[rows]})
+        if not self._counts_validation:
+            rows = np.union1d(rows, np.flatnonzero(self.learnable & (parts == VALIDATION)))
+        table = pl.DataFrame({"row": rows, "label": self.learnt[rows], "part": parts[rows]})
+        return table.with_columns(counted=(pl.col("part") == TRAIN) | self._counts_validation)
 
     def class_counts(self) -> dict[str, tuple[int, int]]:
         """(licit, illicit) of each part that has to hold both."""
@@ -120,8 +132,9 @@ class Split:
         }
 
     def _random_budget(self, ratio: float, seed: int) -> list[np.ndarray]:
+        largest = _LARGEST_RANDOM_BUDGET - (0 if self._counts_validation else _UNCOUNTED_VALIDATION)
         return [
-            members[: min(_share(ratio, members), int(_LARGEST_RANDOM_BUDGET * len(members)))]
+            members[: min(_share(ratio, members), int(largest * len(members)))]
             for members in self._shuffled_classes(self.learnable, seed, TRAIN)
         ]
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.settings.presets import FORMAT_DEFAULTS, LEDGER_DEFAULTS, PRESETS
+from aml_pipeline.settings.presets import FORMAT_DEFAULTS, FORMAT_PRESETS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reading import suggest
 from aml_pipeline.settings.reference import describe_settings
 from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource
@@ -75,7 +75,8 @@ def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, datase
     given["format"] = format_name
     source_type = SOURCE_TYPES[format_name]
     ledger_defaults = LEDGER_DEFAULTS if issubclass(source_type, PaymentsSource) else {}
-    values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), PRESETS[preset], given])
+    presets = [PRESETS[preset], FORMAT_PRESETS.get((preset, format_name), {})]
+    values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), *presets, given])
     # A misspelt name goes to the source, so that it is reported beside the name that is missing.
     own = {name: values.pop(name) for name in Settings.model_fields if name in values}
     source = validated(source_type, values, file, place, list(describe_settings(Settings)))

@@ -6,7 +6,7 @@ from typing import Any
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.settings.operations import HomeSettings
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.settings.presets import FORMAT_DEFAULTS, LEDGER_DEFAULTS, PRESETS
+from aml_pipeline.settings.presets import FORMAT_DEFAULTS, FORMAT_PRESETS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reference import describe_settings
 from aml_pipeline.settings.registry import DETECTORS, SECTIONS, section_of
 from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource, Source
@@ -77,6 +77,7 @@ def _layers() -> str:
     layers = {"Ledger formats": LEDGER_DEFAULTS}
     layers |= {f"`format: {name}`": values for name, values in FORMAT_DEFAULTS.items()}
     layers |= {f"`--preset {name}`": values for name, values in PRESETS.items() if values}
+    layers |= {f"`--preset {p}` on `{f}`": values for (p, f), values in FORMAT_PRESETS.items()}
     lines = ["## Formats and presets", "", "| Layer | Sets |", "|---|---|"]
     for title, values in layers.items():
         changes = (f"`{name}: {json.dumps(value)}`" for name, value in flatten(values).items())

@@ -38,6 +38,9 @@ class SplitSettings(Section):
     as_of: Moment | None = Field(
         None, description="When the labels were exported; by default, the data's latest time."
     )
+    ratio_counts: Literal["all", "training"] = Field(
+        "all", description="The labels that a ratio counts. With `training`, validation is extra."
+    )
 
 
 class KnnSettings(Section):
@@ -59,6 +62,16 @@ class EvaluationSettings(Section):
         True, description="Once validation has chosen when to stop, fit again on all of a budget."
     )
     folds: int = Field(3, ge=2, description="Cross-validation folds within a small budget.")
+
+
+class StudySettings(Section):
+    """What `aml study` can be told beside the rest."""
+
+    pretrain_per_seed: bool = Field(
+        True, description="Pretrain for each seed, so that the spread includes pretraining's."
+    )
+    trials: int = Field(30, ge=1, description="Trials of `tune`, for each detector.")
+    top_accounts: int = Field(20, ge=1, le=100, description="Accounts that `high_risk` shows.")
 
 
 class _Settings(Section):
@@ -90,6 +103,7 @@ class _Settings(Section):
     pretraining: Pretraining = Pretraining()
     transformer: Transformer = Transformer()  # named here because it also shapes the sequences
     evaluation: EvaluationSettings = EvaluationSettings()
+    study: StudySettings = StudySettings()
     compute: ComputeSettings = ComputeSettings()
     promotion: Literal["manual", "auto"] = Field(
         "manual", description="Whether a challenger that passes waits for `aml promote`."
@@ -122,6 +136,15 @@ class _Settings(Section):
             )
         if (self.schedule or self.drift.retrain) and self.split.protocol != "temporal":
             raise ValueError("retraining on its own needs split.protocol: temporal")
+        return self
+
+    @model_validator(mode="after")
+    def _uncounted_labels_are_not_fitted(self) -> Self:
+        if self.split.ratio_counts == "training" and self.evaluation.refit:
+            raise ValueError(
+                "split.ratio_counts: training needs evaluation.refit: false, or the validation "
+                "labels would be trained on without being counted"
+            )
         return self
 
     @field_validator("detectors", "label_ratios", "seeds")

@@ -5,6 +5,7 @@ from typing import Any
 from aml_pipeline.settings.baselines import Gae, Supervised
 from aml_pipeline.settings.registry import SECTIONS
 
+PAPER_RATIOS, AMLWORLD_RATIOS = [0.01, 0.02, 0.05, 0.1, 0.2], [0.4, 0.6]
 _EVERY_LABEL = {"cases_per_epoch": 10**9, "licit_per_illicit": 10**6}
 _UNTIL_NO_GAIN = {"epochs": 300, "patience": 50}
 _QUICK_TRAINING = {"epochs": 15, "cases_per_epoch": 2048}
@@ -26,6 +27,7 @@ def _every(options: type, values: dict[str, Any]) -> dict[str, Any]:
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "knn": {"max_cases": 20_000},
+        "study": {"trials": 6, "pretrain_per_seed": False},
         "pretraining": _QUICK_PRETRAINING,
         "gcpal": _QUICK_TRAINING,
         "transformer": {
@@ -45,13 +47,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "paper": {
         "seeds": [0, 1, 2, 3, 4],
+        "label_ratios": PAPER_RATIOS,
+        "split": {"ratio_counts": "training"},
         "evaluation": {"refit": False},
         "knn": {"k": 15, "similarity": "dot"},
-        "pretraining": _PAPER_PRETRAINING,
+        "pretraining": _PAPER_PRETRAINING | {"encoder": "gin", "random_view_weight": 0.3},
         "gcpal": _EVERY_LABEL | _UNTIL_NO_GAIN,
         "transformer": _EVERY_LABEL
         | _UNTIL_NO_GAIN
-        | {"scaling": "standard", "pooling": "mean", "case_features": False},
+        | {"scaling": "standard", "layers": 4, "width": 128, "pooling": "mean"}
+        | {"case_features": False},
         "logistic_regression": {"scaling": "standard"},
         "inspection_l": {"pretraining": _PAPER_PRETRAINING},
         **_every(Supervised, _EVERY_LABEL | _UNTIL_NO_GAIN | {"scaling": "standard", "width": 128}),
@@ -59,6 +64,12 @@ PRESETS: dict[str, dict[str, Any]] = {
             Gae, {"pretraining": _PAPER_PRETRAINING, "classifier": _EVERY_LABEL | _UNTIL_NO_GAIN}
         ),
     },
+}
+
+# Where a preset differs by format.
+FORMAT_PRESETS: dict[tuple[str, str], dict[str, Any]] = {
+    ("paper", "elliptic"): {"pretraining": {"random_view_weight": 0.1}},
+    ("paper", "amlworld"): {"label_ratios": AMLWORLD_RATIOS},
 }
 
 # Ledgers run to millions of cases, and scoring holds one embedding for each.

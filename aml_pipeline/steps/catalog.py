@@ -122,7 +122,7 @@ def detector_work(detector: str) -> Work:
 def catalog(settings: Settings) -> dict[str, Entry]:
     chosen = variants(settings)
     members = tuple(detector_asset(*variant) for variant in chosen if variant[0] != ENSEMBLE)
-    entries = _data_entries(isinstance(settings.source, PaymentsSource))
+    entries = data_entries(settings)
     for detector, feature_set in chosen:
         entries += _detector_entries(detector, feature_set, members)
     compared = tuple(detector_asset(*variant) for variant in chosen)
@@ -131,7 +131,9 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     return {entry.name: entry for entry in entries + _OPERATING_ENTRIES}
 
 
-def _data_entries(is_ledger: bool) -> list[Entry]:
+def data_entries(settings: Settings) -> list[Entry]:
+    """From the source files to the split, in order."""
+    is_ledger = isinstance(settings.source, PaymentsSource)
     return [
         Entry(
             "source_tables",

@@ -21,7 +21,7 @@ from aml_pipeline.settings.registry import DETECTORS, DetectorKind, section_of
 from aml_pipeline.steps.cases import CaseTable
 from aml_pipeline.steps.catalog import detector_asset, detector_work
 from aml_pipeline.steps.features import CaseSequences, Features
-from aml_pipeline.steps.pretraining import ENCODER
+from aml_pipeline.steps.pretraining import ENCODER, Encoder, SliceSource
 from aml_pipeline.steps.progress import Reporter
 from aml_pipeline.steps.self_supervision import encoder_of
 from aml_pipeline.steps.split import SplitCases, budget_file
@@ -103,9 +103,13 @@ class Cell(TrackedStep):
     def needs_sequences(self) -> bool:
         return DETECTORS[self.detector].needs_sequences
 
+    @property
+    def features(self) -> SliceSource:
+        return Features(self.run, self.feature_set)
+
     def load_slice(self) -> Slice:
         sequences = CaseSequences(self.run).load() if self.needs_sequences else None
-        return replace(Features(self.run, self.feature_set).load(), sequences=sequences)
+        return replace(self.features.load(), sequences=sequences)
 
     def scores(self) -> dict[str, np.ndarray]:
         return map_arrays(self.output().path(_SCORES))
@@ -123,6 +127,10 @@ class DetectorCell(Cell):
         return detector_work(self.detector)
 
     @property
+    def encoder(self) -> Encoder | None:
+        return encoder_of(self.run, self.detector, self.feature_set)
+
+    @property
     def _folds(self) -> int:
         """Only the largest ratio competes for selection, so only it is cross-validated."""
         settings = self.run.settings
@@ -135,19 +143,20 @@ class DetectorCell(Cell):
         return flatten(self.run.settings.model_dump(include=sections)) | self.identity
 
     def inputs(self) -> dict[str, Any]:
-        run, kind = self.run, self.kind
-        encoder = encoder_of(run, self.detector, self.feature_set)
+        run, kind, encoder = self.run, self.kind, self.encoder
         return self.identity | {
             "options": run.settings.options(self.detector),
             "validation": [self._folds, run.settings.evaluation.refit],
             "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
-            "cases": Features(run, self.feature_set).digest(),
+            "cases": self.features.digest(),
             "encoder": encoder and encoder.output().fingerprint,
             "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
         }
 
-    def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
-        device = self.run.device(self.work)
+    def train(
+        self, budget: Budget, reporter: Reporter, device: str
+    ) -> tuple[Scorer, np.ndarray | None]:
+        """The model, and its `Fitted.validation_scores`."""
         model = self._learn(
             budget.train, Runtime(device, reporter, self._checkpoint("fit")), budget.validation
         )
@@ -158,6 +167,11 @@ class DetectorCell(Cell):
         if budget.validation and self.run.settings.evaluation.refit:
             refitting = self._runtime("refit", device)
             model = self._learn(budget.everything, refitting, stop_after=model.stopped_after)
+        return model, validation
+
+    def fit(self, budget: Budget, reporter: Reporter) -> Fitted:
+        device = self.run.device(self.work)
+        model, validation = self.train(budget, reporter, device)
         started = time.monotonic()
         scores = self._score(model, None, "scoring", device)
         self.run.log(
@@ -180,8 +194,7 @@ class DetectorCell(Cell):
         stop_after: int | None = None,
     ) -> Detector:
         visible = self.load_slice().head(SplitCases(self.run).visible()["count"])
-        encoder = encoder_of(self.run, self.detector, self.feature_set)
-        pretrained = encoder.output().path(ENCODER) if encoder else None
+        pretrained = self.encoder.output().path(ENCODER) if self.encoder else None
         lesson = Lesson(visible, train, validation, self.seed, pretrained, stop_after)
         options = self.run.settings.options(self.detector)
         return self.kind.load_class().fit(lesson, options, runtime)

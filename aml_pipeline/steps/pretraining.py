@@ -1,9 +1,10 @@
 """GCPAL's two steps that use no labels: the KNN graph and the encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.steps.features import Features
@@ -19,9 +20,27 @@ _GRAPH = "knn.safetensors"
 ENCODER = "encoder"
 
 
+class SliceSource(Protocol):
+    """The features as they are, or as a study has altered them."""
+
+    def digest(self) -> list[str]: ...
+
+    def load(self) -> Slice: ...
+
+    def load_visible(self) -> Slice: ...
+
+
 @dataclass(frozen=True)
-class KnnGraph(TrackedStep):
+class _Unlabelled(TrackedStep):
     feature_set: FeatureSet
+    other_features: SliceSource | None = field(default=None, kw_only=True)
+
+    @property
+    def features(self) -> SliceSource:
+        return self.other_features or Features(self.run, self.feature_set)
+
+
+class KnnGraph(_Unlabelled):
     code = ("knn", "batches")
     work = "cpu"
 
@@ -34,12 +53,12 @@ class KnnGraph(TrackedStep):
         return {"knn": settings.knn, "pretraining.scaling": settings.pretraining.scaling}
 
     def inputs(self) -> dict[str, Any]:
-        return self.params() | {"cases": Features(self.run, self.feature_set).digest()}
+        return self.params() | {"cases": self.features.digest()}
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         from aml_pipeline.knn.graph import knn_graph
 
-        data, settings = Features(self.run, self.feature_set).load_visible(), self.run.settings
+        data, settings = self.features.load_visible(), self.run.settings
         graph, found = knn_graph(data, settings.pretraining.scaling, settings.knn)
         write_graph(folder / _GRAPH, graph)
         measured = {} if found.recall is None else {"knn_recall": found.recall}
@@ -47,8 +66,8 @@ class KnnGraph(TrackedStep):
 
 
 @dataclass(frozen=True)
-class Encoder(TrackedStep):
-    feature_set: FeatureSet
+class Encoder(_Unlabelled):
+    other_graph: KnnGraph | None = field(default=None, kw_only=True)
     code = ("detectors/gcpal", "detectors/contrastive.py", "detectors/weights.py", "batches")
     work = "pretraining"
 
@@ -56,21 +75,25 @@ class Encoder(TrackedStep):
     def asset(self) -> str:
         return f"gcpal_encoder_{self.feature_set}"
 
+    @property
+    def graph(self) -> KnnGraph:
+        return self.other_graph or KnnGraph(self.run, self.feature_set)
+
     def params(self) -> dict[str, Any]:
         return {"pretraining": self.run.settings.pretraining, "knn": self.run.settings.knn}
 
     def inputs(self) -> dict[str, Any]:
         return self.params() | {
-            "cases": Features(self.run, self.feature_set).digest(),
-            "graph": KnnGraph(self.run, self.feature_set).output().digest(_GRAPH),
+            "cases": self.features.digest(),
+            "graph": self.graph.output().digest(_GRAPH),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         from aml_pipeline.detectors.gcpal.pretraining import pretrain
 
         settings = self.run.settings
-        data = Features(self.run, self.feature_set).load_visible()
-        knn = map_graph(KnnGraph(self.run, self.feature_set).output().path(_GRAPH))
+        data = self.features.load_visible()
+        knn = map_graph(self.graph.output().path(_GRAPH))
         device = self.run.device("pretraining")
         runtime = Runtime(device, reporter, self.run.store.checkpoint(self.asset, self.fingerprint))
         pretrain(data, knn, settings.pretraining, runtime).save(folder / ENCODER)

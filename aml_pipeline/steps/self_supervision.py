@@ -8,7 +8,6 @@ from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.settings.registry import DETECTORS
 from aml_pipeline.steps.catalog import encoder_asset
-from aml_pipeline.steps.features import Features
 from aml_pipeline.steps.pretraining import ENCODER, Encoder
 from aml_pipeline.steps.progress import Reporter
 from aml_pipeline.steps.run import Run
@@ -32,13 +31,10 @@ class BaselineEncoder(Encoder):
         return {f"{self.detector}.pretraining": self.options}
 
     def inputs(self) -> dict[str, Any]:
-        return self.params() | {"cases": Features(self.run, self.feature_set).digest()}
+        return self.params() | {"cases": self.features.digest()}
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
-        data, device = (
-            Features(self.run, self.feature_set).load_visible(),
-            self.run.device(self.work),
-        )
+        data, device = self.features.load_visible(), self.run.device(self.work)
         runtime = Runtime(device, reporter, self.run.store.checkpoint(self.asset, self.fingerprint))
         DETECTORS[self.detector].load_class().pretrain(
             data, self.options, runtime, folder / ENCODER

@@ -1,6 +1,5 @@
 """What every step does: fingerprint, find or build, and say what came of it."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -49,7 +48,7 @@ class Step(ABC):
 
     @property
     def fingerprint(self) -> str:
-        own_file = f"steps/{Path(str(sys.modules[self.__module__].__file__)).name}"
+        own_file = "/".join(self.__module__.split(".")[1:]) + ".py"
         code = [code_digest(part) for part in (own_file, *self.code)]
         return value_digest([self.run.dataset, self.asset, self.inputs(), code])[:32]
 

@@ -134,3 +134,26 @@ def test_folds_are_stratified_and_cover_every_label_once():
     masks = list(folds(labelled, 4))
     assert (np.sum(masks, axis=0) == 1).all()
     assert [labelled[mask].illicit for mask in masks] == [4] * 4
+
+
+def papers_split(ratios, **split):
+    split |= {"ratio_counts": "training"}
+    return make_split(split=split, label_ratios=ratios, evaluation={"refit": False})
+
+
+@pytest.mark.parametrize(("largest", "tested"), [(0.2, 1400), (1.0, 400)])
+def test_the_papers_ratio_counts_training_labels_only(largest, tested):
+    split = papers_split([0.01, largest], protocol="random")
+    small, large, parts = split.budget(0.01, 3), split.budget(largest, 3), split.parts(3)
+    held_out = {(VALIDATION, 0): 180, (VALIDATION, 1): 20}
+    assert counts(small) == {(TRAIN, 0): 18, (TRAIN, 1): 2} | held_out
+    assert set(small["row"]) < set(large["row"]) == set(np.flatnonzero(parts != TEST))
+    assert np.sum(parts == TEST) == tested
+
+
+def test_labels_that_the_ratio_does_not_count_are_never_trained_on():
+    budget = Budget.of(papers_split([0.1], validation_from=75, test_from=80).budget(0.1, 0))
+    assert (len(budget.train), len(budget.validation), budget.validation.illicit) == (150, 100, 10)
+    assert "0 illicit" in Budget.of(papers_split([1], **WINDOWS).budget(0.002, 0)).reason_to_skip
+    with pytest.raises(ValueError, match="refit"):
+        make_split(split={"ratio_counts": "training"})
