@@ -13,6 +13,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.request import urlopen
 
+# For a subprocess that must not be root.
+UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+
 
 def free_port():
     with socket.socket() as probe:
@@ -40,7 +43,7 @@ def answers(url):
 @contextmanager
 def process(arguments, environment, **options):
     """A program of this Python environment, as if that were activated."""
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"}
     command = list(map(str, arguments))
     started = subprocess.Popen(command, env=environment | path, start_new_session=True, **options)
     try:

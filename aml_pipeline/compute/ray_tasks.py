@@ -73,8 +73,12 @@ class RayExecutor(Executor):
         pool = ThreadPoolExecutor(self._settings.ray.parallel, __name__)
         try:
             futures = [pool.submit(function, item) for item in items]
-            for finished in wait(futures, return_when=FIRST_EXCEPTION).done:
-                finished.result()
+            waiting = set(futures)
+            while waiting:
+                # Under the signal handler that Polars installs, an endless wait hears no cancel.
+                done, waiting = wait(waiting, _POLL_SECONDS, FIRST_EXCEPTION)
+                for finished in done:
+                    finished.result()
             return [future.result() for future in futures]
         finally:
             # Dagster interrupts only the main thread.
@@ -109,7 +113,9 @@ class RayExecutor(Executor):
         except exceptions.RayTaskError as error:
             raise error.cause if isinstance(error.cause, UserError) else error from None
         finally:
-            ray.cancel(pending, force=True)
+            # Cancelling a task that has just finished can crash Ray's driver.
+            if not ray.wait([pending], timeout=0)[0]:
+                ray.cancel(pending, force=True)
             parcel.messages.unlink()
         if refusal:
             raise UserError(refusal)

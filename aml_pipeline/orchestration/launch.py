@@ -129,5 +129,8 @@ def _raise_on_failure(result: dg.JobExecutionResult) -> None:
         if error and error.cls_name == dg.DagsterExecutionInterruptedError.__name__:
             raise KeyboardInterrupt
         raise OutageError(event.step_failure_data.error_display_string)
+    for event in result.all_events:
+        if event.is_job_failure and (error := event.job_failure_data.error):
+            raise OutageError(f"Run {result.run_id} failed. {error.message}")
     if not result.success:
         raise OutageError(f"Run {result.run_id} did not finish. Its log is in Dagster.")

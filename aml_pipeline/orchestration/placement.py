@@ -43,7 +43,7 @@ def build_executor(home: Home, compute: ComputeSettings) -> dg.ExecutorDefinitio
 
 def _pod_for_each_step(home: Home, compute: ComputeSettings) -> dg.ExecutorDefinition:
     try:
-        from dagster_k8s import k8s_job_executor
+        from dagster_k8s import K8sRunLauncher, k8s_job_executor
     except ModuleNotFoundError as error:
         raise UserError(
             "compute.executor is kubernetes, but dagster-k8s is missing. In a clone, run: "
@@ -53,14 +53,22 @@ def _pod_for_each_step(home: Home, compute: ComputeSettings) -> dg.ExecutorDefin
     config: dict[str, Any] = {
         "job_image": pods.image,
         "job_namespace": pods.namespace,
-        "service_account_name": pods.service_account,
         "env_secrets": pods.env_secrets,
         "env_vars": [f"AML_CONFIG={home.settings_file}", f"AML_STATE={home.state}"],
     }
     if pods.claim:
         config["volumes"] = [{"name": "aml", "persistentVolumeClaim": {"claimName": pods.claim}}]
         config["volume_mounts"] = [{"name": "aml", "mountPath": pods.mount_path}]
-    if pods.kubeconfig:
-        config |= {"kubeconfig_file": str(pods.kubeconfig), "load_incluster_config": False}
+
+    @dg.executor("kubernetes", k8s_job_executor.config_schema, k8s_job_executor.get_requirements)
+    def executor(context: dg.InitExecutorContext) -> dg.Executor:
+        if not isinstance(context.instance.run_launcher, K8sRunLauncher):
+            raise UserError(
+                "compute.executor is kubernetes, which needs the K8sRunLauncher in dagster.yaml, "
+                "as Dagster's Helm chart sets it. Name that file's folder in dagster_home."
+            )
+        assert k8s_job_executor.executor_creation_fn
+        return k8s_job_executor.executor_creation_fn(context)
+
     given = {name: value for name, value in config.items() if value is not None}
-    return k8s_job_executor.configured(given)
+    return executor.configured(given)

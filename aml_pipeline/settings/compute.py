@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from aml_pipeline.settings.base import DataPath, Duration, Section
+from aml_pipeline.settings.base import Duration, Section
 
 Work = Literal["pretraining", "finetuning", "transformer", "scoring", "cpu"]
 
@@ -49,9 +49,7 @@ class KubernetesSettings(Section):
 
     image: str | None = Field(None, description="An image that holds this package.")
     namespace: str | None = Field(None, description="Where the pods run.")
-    service_account: str | None = Field(None, description="The pods' service account.")
     env_secrets: list[str] = Field([], description="Secrets whose keys become the environment.")
-    kubeconfig: DataPath | None = Field(None, description="To start pods from outside the cluster.")
     claim: str | None = Field(None, description="The volume claim with the data and the state.")
     mount_path: str = Field("/aml", pattern="^/", description="Where every pod mounts the claim.")
 

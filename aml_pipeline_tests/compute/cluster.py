@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from aml_pipeline_tests.servers import process, wait_for
+from aml_pipeline_tests.networks import private_network
+from aml_pipeline_tests.servers import kill, process, wait_for
 
 ADDRESS = "127.0.0.1:6379"
 TOKEN = "a-token-that-must-not-leak"
@@ -35,6 +35,7 @@ class Cluster:
         log = self.stack.enter_context((self.folder / f"{name}.log").open("w"))
         node = self.start([*ray, *sizes], {"AML_TEST_NODE": name}, stdout=log, stderr=log)
         started = self.stack.enter_context(node)
+        self.stack.callback(kill, started)  # an orderly end takes half a minute
 
         def is_up():
             text = (self.folder / f"{name}.log").read_text()
@@ -77,13 +78,9 @@ def ray_cluster():
         "SPT_NOENV": "1",  # a worker's new title would overwrite its environment
         "OMP_NUM_THREADS": "1",
     }
-    hold = ["unshare", "--map-root-user", "--net", "sh", "-c", "ip link set lo up && echo && cat"]
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        holder = stack.enter_context(process(hold, environment, **pipes))
-        assert holder.stdout.readline(), "cannot make a network namespace"
-        enter = ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
-        cluster = Cluster(enter, environment, folder, stack)
-        cluster.add_node("head", "--head", "--num-cpus=0", "--include-dashboard=false")
+        cluster = Cluster(stack.enter_context(private_network()), environment, folder, stack)
+        head = ("--head", "--num-cpus=0", "--include-dashboard=false")
+        cluster.add_node("head", *head, "--ray-client-server-port=10001")
         yield cluster

@@ -71,13 +71,17 @@ def twin(tmp_path_factory):
     return graph_home(folder, *graph_tables(), compute={"device": "cpu"}, **SETTINGS)
 
 
+@pytest.fixture(scope="module")
+def local(twin):
+    return json.loads(aml(twin, "run", "net", "--json", check=True).stdout)
+
+
 def mlflow_runs(home, query=""):
     client = open_store(home)
     return client.search_runs([client.get_experiment_by_name("net").experiment_id], query)
 
 
-def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, tmp_path):
-    local = json.loads(aml(twin, "run", "net", "--json", check=True).stdout)
+def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, local, tmp_path):
     assert len(local["results"]) == 8
     for here, there in zip(local["results"], answer["results"], strict=True):
         assert pl.read_parquet(here["predictions"]).equals(pl.read_parquet(there["predictions"]))
@@ -125,7 +129,7 @@ def test_cancelling_stops_the_task_after_live_progress(cluster, home, answer):
 
 
 def test_a_killed_worker_and_then_a_lost_node_resume_from_the_checkpoint(
-    cluster, home, answer, twin
+    cluster, home, answer, twin, local
 ):
     longer = ("--set", "pretraining.epochs=150", "--set", "compute.ray.wait=3m")
     outputs = home.state / "outputs" / "net" / "gcpal_encoder_lf"
@@ -164,6 +168,13 @@ def test_what_cannot_run_says_why(cluster, home, answer, setting, code, message)
     errors = finish(cluster, home, *unbuilt, code=code, CUDA_VISIBLE_DEVICES="")[1]
     assert message in errors
     assert "Traceback" not in errors
+
+
+def test_a_machine_outside_the_cluster_joins_as_a_client(cluster, home, answer):
+    client = ("--set", "compute.ray.address=ray://127.0.0.1:10001")
+    finish(cluster, home, "run", "net", *ENCODER, "--set", "pretraining.seed=5", *client)
+    (run,) = mlflow_runs(home, "params.`pretraining.seed` = '5'")
+    assert (run.data.tags["executor"], run.data.tags["ray_gpus"]) == ("ray", "0")
 
 
 def test_a_worker_with_other_code_is_refused(cluster, home, answer, tmp_path):
