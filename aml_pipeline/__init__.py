@@ -8,6 +8,7 @@ os.environ.update(
     DO_NOT_TRACK="true",
     GX_ANALYTICS_ENABLED="false",
     MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",  # or its server fetches price lists of language models
     RAY_USAGE_STATS_ENABLED="0",
     MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true",
     MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",

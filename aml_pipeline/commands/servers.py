@@ -26,9 +26,9 @@ _GRACE_SECONDS = 20
 def serve(config: Path | None) -> None:
     home = Home.locate(config)
     build_definitions(home)  # a mistake reads better here than in a server's log
-    ports = {"Dagster": home.services.ui.dagster_port}
-    if not home.services.mlflow_server:
-        ports["MLflow"] = home.services.ui.mlflow_port
+    ports = _ports_to_serve(home)
+    if not ports:
+        return
     for name, port in ports.items():
         if _is_listening(port):
             raise UserError(
@@ -54,6 +54,20 @@ def serve(config: Path | None) -> None:
             time.sleep(0.3)
 
 
+def _ports_to_serve(home: Home) -> dict[str, int]:
+    """A team's own server is only named: a second Dagster daemon would start runs twice."""
+    services, ports = home.services, {}
+    for name, own, port in (
+        ("Dagster", services.dagster_server, services.ui.dagster_port),
+        ("MLflow", services.mlflow_server, services.ui.mlflow_port),
+    ):
+        if own:
+            click.echo(f"{name}: {own}")
+        else:
+            ports[name] = port
+    return ports
+
+
 def _environment(home: Home) -> dict[str, str]:
     open_store(home)
     return os.environ | {
@@ -75,6 +89,8 @@ def _commands(home: Home) -> dict[str, list[str]]:
             *("mlflow", "server", "--workers", "1", "--host", _HOST, "--port", str(ui.mlflow_port)),
             *("--backend-store-uri", mlflow.store_uri, "--no-serve-artifacts"),
             *("--default-artifact-root", mlflow.artifact_uri),
+            # The default server adds an assistant that runs commands for any local user.
+            *("--gunicorn-opts", "--threads 4 --timeout 300"),
         ],
     }
 

@@ -29,18 +29,23 @@ _JOBS = {
 def build_definitions(
     home: Home, datasets: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
 ) -> dg.Definitions:
-    """The assets, jobs and automation of each named dataset, or of all."""
+    """The assets, jobs and automation of each named dataset, or of all, to merge with others."""
     interval = microseconds(home.services.sensor_interval) // SECOND
     chosen = {name: home.settings(name, overrides=overrides) for name in datasets or home.datasets}
-    # A selection in the asset graph has one executor for all datasets.
-    in_pods = (s.compute for s in chosen.values() if s.compute.executor == "kubernetes")
     shared = dg.Definitions(
         resources={RESOURCE: RunSettings.configure_at_launch(), WATCH: build_watch(home)},
-        executor=build_executor(home, next(in_pods, ComputeSettings())),
         sensors=[build_webhook_sensor(home, interval)] if home.services.webhook else [],
     )
     own = (_dataset(home, dataset, settings, interval) for dataset, settings in chosen.items())
     return dg.Definitions.merge(shared, *own)
+
+
+def build_code_location(home: Home) -> dg.Definitions:
+    """Also names the one executor that selections in the asset graph have."""
+    computes = (home.settings(name).compute for name in home.datasets)
+    in_pods = next((own for own in computes if own.executor == "kubernetes"), ComputeSettings())
+    executor = dg.Definitions(executor=build_executor(home, in_pods))
+    return dg.Definitions.merge(build_definitions(home), executor)
 
 
 def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.Definitions:
@@ -58,5 +63,6 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
     ]
     sensors = [build_arrival_sensor(home, dataset, jobs[1:], interval, settings.scoring.on_arrival)]
     sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []
-    schedules = [build_schedule(home, dataset, settings.schedule)] if settings.schedule else []
+    can_retrain = settings.split.protocol == "temporal"
+    schedules = [build_schedule(home, dataset, settings.schedule)] if can_retrain else []
     return dg.Definitions(assets.values(), schedules, sensors, jobs)

@@ -9,6 +9,7 @@ from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.steps.run import Run
 
+_WEEKLY = "0 3 * * 1"
 _UNCHANGED = dg.SkipReason("Neither the data nor the labels have changed since the last training.")
 
 
@@ -30,23 +31,32 @@ def request_retraining(
     return dg.RunRequest(run_config=config, tags={UNATTENDED: "true"})
 
 
-def build_schedule(home: Home, dataset: str, cron: str) -> dg.ScheduleDefinition:
+def build_schedule(home: Home, dataset: str, cron: str | None) -> dg.ScheduleDefinition:
+    """Without a cron expression it is weekly, and off until someone turns it on."""
+
+    def evaluate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        current = home.reread()
+        current.settings(dataset, overrides={"schedule": _WEEKLY})  # it needs `label_delay`
+        return request_retraining(current, dataset, context.instance)
+
+    status = dg.DefaultScheduleStatus
     try:
         return dg.ScheduleDefinition(
             name=f"{dataset}_retraining",
             job_name=job_name(dataset, "training"),
-            cron_schedule=cron,
+            cron_schedule=cron or _WEEKLY,
             execution_timezone="UTC",
-            execution_fn=lambda context: request_retraining(
-                home.reread(), dataset, context.instance
+            execution_fn=evaluate,
+            default_status=status.RUNNING if cron else status.STOPPED,
+            description=(
+                "Retrains on the latest data, unless neither data nor labels changed. "
+                "It needs `label_delay` in aml.yaml."
             ),
-            default_status=dg.DefaultScheduleStatus.RUNNING,
-            description="Retrains on the latest data, unless neither data nor labels changed.",
         )
     except dg.DagsterInvalidDefinitionError as error:
         raise UserError(
             f"{home.settings_file}, dataset {dataset}: schedule is {cron!r}. Write it as a cron "
-            "expression, such as '0 3 * * 1' for Mondays at 03:00 UTC."
+            f"expression, such as '{_WEEKLY}' for Mondays at 03:00 UTC."
         ) from error
 
 

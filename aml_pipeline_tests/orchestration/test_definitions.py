@@ -4,6 +4,7 @@ import sys
 import dagster as dg
 import pytest
 
+from aml_pipeline.detectors.registry import DETECTORS
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance
@@ -49,6 +50,45 @@ def test_the_asset_graph(tmp_path):
         for spec in definitions.resolve_all_asset_specs()
     ]
     assert sorted(lines) == GRAPH.strip().splitlines()
+
+
+def test_everything_has_a_description(tmp_path):
+    home = bank_home(
+        tmp_path, 0, {"webhook": "http://127.0.0.1:1"}, drift={"retrain": True}, **RETRAINING
+    )
+    definitions = build_definitions(home, overrides={"detectors": list(DETECTORS)})
+    checks = [check for asset in definitions.assets for check in asset.check_specs]
+    kinds = (checks, definitions.jobs, definitions.schedules, definitions.sensors)
+    for things in (definitions.resolve_all_asset_specs(), *kinds):
+        assert things
+        assert [thing for thing in things if not thing.description] == []
+
+
+def test_a_teams_own_definitions_keep_their_executor(tmp_path):
+    @dg.asset
+    def ledger_export(): ...
+
+    job = dg.define_asset_job("export", [ledger_export])
+    theirs = dg.multiprocess_executor.configured({"max_concurrent": 3}, name="theirs")
+    own = dg.Definitions([ledger_export], jobs=[job], executor=theirs)
+    merged = dg.Definitions.merge(own, build_definitions(bank_home(tmp_path, 0)))
+    dg.Definitions.validate_loadable(merged)
+    assert merged.resolve_job_def("export").executor_def.name == "theirs"
+    assert merged.resolve_job_def("bank_training").executor_def.name != "theirs"
+
+
+def test_the_schedule_is_off_until_set_and_never_learns_from_immature_labels(tmp_path):
+    def schedule(**settings):
+        home = bank_home(tmp_path, 1, **settings)
+        return build_definitions(home).resolve_schedule_def("bank_retraining")
+
+    context = dg.build_schedule_context(open_instance(bank_home(tmp_path, 0)))
+    assert schedule().default_status == dg.DefaultScheduleStatus.STOPPED
+    with pytest.raises(UserError, match="needs label_delay"):
+        schedule().evaluate_tick(context)
+    assert len(schedule(**RETRAINING).evaluate_tick(context).run_requests) == 1
+    nightly = schedule(schedule="0 1 * * *", **RETRAINING)
+    assert nightly.default_status == dg.DefaultScheduleStatus.RUNNING
 
 
 def test_loading_imports_nothing_heavy(tmp_path):
