@@ -45,6 +45,9 @@ class Session:
     def prepared(self, prepare: Callable[[Path, int], object], size: int) -> Path:
         return self.once(_prepare, prepare, self.scratch, size)
 
+    def trial(self, side: "Side", folder: Path, size: int, repeat: int = 0) -> "Trial":
+        return self.once(_try, side, folder, size, repeat)
+
 
 class Benchmark(Protocol):
     def run(self, session: Session) -> Facts:
@@ -99,8 +102,8 @@ class Row:
         ours, peer = [], []
         for repeat in range(repeats):
             if repeat < peer_repeats:
-                peer.append(session.once(_try, self.peer, folder, size, repeat))
-            ours.append(session.once(_try, self.ours, folder, size, repeat))
+                peer.append(session.trial(self.peer, folder, size, repeat))
+            ours.append(session.trial(self.ours, folder, size, repeat))
         checked = apart(self.check, folder, ours[-1].facts, peer[-1].facts)
         our_times, peer_times = ([getattr(t, self.clock) for t in side] for side in (ours, peer))
         return {

@@ -33,7 +33,8 @@ def aml(folder: Path, *arguments: object, state: str = ".aml") -> str:
 
 
 def aml_run(folder: Path, state: str = ".aml") -> dict[str, Any]:
-    """The selected model's test figures, and the file of its predictions."""
+    """The selected model's test figures, the file of its predictions, and the champion."""
     answer = json.loads(aml(folder, "run", DATASET, "--json", state=state))
     selected = next(result for result in answer["results"] if result["selected"])
-    return {name: selected[name] for name in ("test", "predictions")}
+    found = {name: selected[name] for name in ("test", "predictions")}
+    return found | {"champion": answer["champion_version"]}

@@ -1,5 +1,6 @@
 """Large inputs for timing. Scores on them mean nothing."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.sources.simulator.bank import simulate_bank
+from aml_pipeline.store.fingerprints import code_digest
 
 PUBLIC_DATA = Path(os.environ.get("AML_TEST_DATA", "../shared/data"))
 
@@ -28,5 +30,15 @@ def full_size_elliptic(folder: Path) -> dict[str, Any]:
     return {"format": "elliptic", "path": "."}
 
 
-def bank(folder: Path, payments: int) -> dict[str, Any]:
-    return simulate_bank(folder, payments, seed=0)
+def bank(folder: Path, payments: int, days: int = 60) -> dict[str, Any]:
+    """With AML_BENCH_INPUTS, the file is kept in that folder for the next time."""
+    if "AML_BENCH_INPUTS" not in os.environ:
+        return simulate_bank(folder, payments, seed=0, days=days)
+    name = f"bank-{payments}-{days}-{code_digest('sources/simulator')[:8]}"
+    kept = Path(os.environ["AML_BENCH_INPUTS"]).resolve() / name
+    if not (kept / "entry.json").exists():
+        entry = simulate_bank(kept, payments, seed=0, days=days)
+        (kept / "entry.json").write_text(json.dumps(entry))
+    entry = json.loads((kept / "entry.json").read_text())
+    (folder / entry["path"]).symlink_to(kept / entry["path"])
+    return entry

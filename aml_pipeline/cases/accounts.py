@@ -62,7 +62,7 @@ def _active_accounts(ledger: Ledger, review_period: int | None) -> pl.DataFrame:
         .filter(pl.col("account_code") != EXTERNAL)
         for side in ("sender", "receiver")
     ]
-    active = pl.concat(sides).unique(["account_code", "start"])
+    active = pl.concat(sides).unique(["account_code", "start"]).cast({"account": pl.String})
     accounts = active.select("account", "account_code").unique("account_code")
     shuffled = accounts[shuffled_order(accounts["account"])].with_row_index("place")
     return active.join(shuffled.drop("account"), on="account_code").sort("start", "place")

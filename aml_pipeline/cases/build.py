@@ -72,7 +72,8 @@ class CaseData:
         return Ledger(self.rows)
 
 
-def build_cases(tables: Tables, recipe: CaseRecipe) -> CaseData:
+def build_cases(tables: Tables, recipe: CaseRecipe, linked: bool = True) -> CaseData:
+    """Payments are `linked` only for the detectors that follow edges."""
     from aml_pipeline.cases.accounts import account_cases
     from aml_pipeline.cases.nodes import node_cases
     from aml_pipeline.cases.payments import payment_cases
@@ -82,6 +83,8 @@ def build_cases(tables: Tables, recipe: CaseRecipe) -> CaseData:
         return CaseData(recipe, nodes.cases, nodes.features, nodes.parents)
     ledger = Ledger.from_payments(tables["payments"], recipe.external_accounts)
     if recipe.unit == "payment":
-        return CaseData(recipe, payment_cases(ledger, recipe.links), ledger.payments)
+        return CaseData(
+            recipe, payment_cases(ledger, recipe.links if linked else None), ledger.payments
+        )
     cases = account_cases(ledger, recipe.links, recipe.review_period, recipe.clock)
     return CaseData(recipe, cases, ledger.payments)

@@ -1,5 +1,8 @@
 """From a source's verdicts to one label for each case that has one."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +10,8 @@ from aml_pipeline.cases.accounts import party_rows
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.table import CASE_LABEL_SCHEMA, Cases
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.tables import Facts, Tables
+from aml_pipeline.sources.matching import find_rows, is_repeated
+from aml_pipeline.sources.tables import Tables
 
 _VERDICT = ("label", "known_at", "typology")
 
@@ -20,38 +24,34 @@ def has_dated_labels(tables: Tables) -> bool:
 
 def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataFrame:
     """The labelled cases, in CASE_LABEL_SCHEMA. Verdicts that name no case are left out."""
-    labels, facts = tables["labels"], tables.facts
-    table = cases.table.with_row_index("row")
+    facts, table = tables.facts, cases.table.with_row_index("row")
     if "account" not in table.columns:
         if facts.labelled == "account":
             raise UserError(
                 "The labels name accounts, but the cases are payments, and an account's label "
                 "says nothing about any one payment. Set `unit: account`, or label payments."
             )
-        found = _by_id(labels, table.select("row", id="case_id"))
+        found = _with_missing(tables, len(table), partial(_by_id, ids=table["case_id"]))
     elif facts.labelled == "account":
-        found = _by_account(labels, table)
+        found = _with_missing(tables, len(table), partial(_by_account, table=table))
     else:
         assert ledger is not None, "account cases come from a ledger"
-        payments = ledger.payments.select("id").with_row_index("row")
-        verdicts = _with_missing(_by_id(labels, payments), payments, facts)
+        verdicts = _with_missing(tables, len(ledger), partial(_by_id, ids=ledger.payments["id"]))
         found = _by_payments(verdicts, party_rows(ledger, table))
-    found = _with_missing(found, table, facts)
     return found.select(CASE_LABEL_SCHEMA.names()).cast(CASE_LABEL_SCHEMA).sort("row")
 
 
-def _by_id(labels: pl.DataFrame, ids: pl.DataFrame) -> pl.DataFrame:
-    return _latest_verdicts(labels.select("id", *_VERDICT).join(ids, on="id").drop("id"))
+def _by_id(labels: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    return labels.with_columns(row=find_rows(labels["id"], ids)).drop_nulls("row")
 
 
 def _by_account(labels: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """An account's verdict covers the cases that its dates overlap; a missing date is open."""
     periods = table.select("row", "start", "time", id="account")
-    overlapping = labels.join(periods, on="id").filter(
+    return labels.join(periods, on="id").filter(
         (pl.col("active_from") <= pl.col("time")).fill_null(True),
         (pl.col("active_to") >= pl.col("start")).fill_null(True),
     )
-    return _latest_verdicts(overlapping.select("row", *_VERDICT))
 
 
 def _by_payments(verdicts: pl.DataFrame, parties: np.ndarray) -> pl.DataFrame:
@@ -76,13 +76,24 @@ def _by_payments(verdicts: pl.DataFrame, parties: np.ndarray) -> pl.DataFrame:
 
 def _latest_verdicts(verdicts: pl.DataFrame) -> pl.DataFrame:
     """The last to become known wins. Undated ones come first, and illicit wins a tie."""
-    disputed = verdicts["row"].is_duplicated()
+    disputed = is_repeated(verdicts["row"])
+    if not disputed.any():
+        return verdicts
     settled = verdicts.filter(disputed).sort("known_at", "label", "typology")
     return pl.concat([verdicts.filter(~disputed), settled.unique("row", keep="last")])
 
 
-def _with_missing(found: pl.DataFrame, table: pl.DataFrame, facts: Facts) -> pl.DataFrame:
-    if facts.missing_label == "unknown":
+def _with_missing(
+    tables: Tables, count: int, locate: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """A verdict for those of `count` rows that have one. `locate` gives labels their `row`."""
+    found = _latest_verdicts(locate(tables["labels"]).select("row", *_VERDICT))
+    if tables.facts.missing_label == "unknown":
         return found
-    every_row = table.select("row").join(found.cast({"row": table["row"].dtype}), "row", "left")
-    return every_row.with_columns(pl.col("label").fill_null(0))
+    is_unnamed = np.ones(count, bool)
+    is_unnamed[found["row"].to_numpy()] = False
+    if "doubtful" in tables.frames:  # a label that could not be read is not a missing one
+        is_unnamed[locate(tables["doubtful"])["row"].to_numpy()] = False
+    licit = pl.DataFrame({"row": np.flatnonzero(is_unnamed)}).with_columns(label=0)
+    licit = licit.cast(pl.Schema({name: found.schema[name] for name in licit.columns}))
+    return pl.concat([found, licit], how="diagonal")

@@ -16,20 +16,41 @@ _STREAMS = 4  # out of and into each of two accounts
 _NO_PAYMENT = -1
 
 
-def payment_cases(ledger: Ledger, settings: CaseSettings) -> Cases:
-    """The ledger's rows, each linked to the latest payments into and out of its two accounts."""
+def payment_cases(ledger: Ledger, settings: CaseSettings | None) -> Cases:
+    """The ledger's rows, each linked to the latest payments into and out of its two accounts.
+
+    Without `settings` they have no links.
+    """
     table = ledger.payments.select(
         pl.col("id").alias("case_id"), "time", "sender_code", "receiver_code"
     )
+    if settings is None:
+        return Cases(table, Csr(np.zeros(len(ledger) + 1, np.int64), np.zeros(0, np.int32)))
     depth = settings.recent_payments
     recent = np.empty((len(ledger), _STREAMS * depth), np.int32)
     find_recent_payments(ledger, microseconds(settings.look_back), depth, out=recent)
-    found = recent != PADDING
-    return Cases(table, Csr.from_counts(found.sum(axis=1), recent[found]))
+    return Cases(table, Csr(*_close_gaps(recent)))
 
 
-def find_recent_payments(ledger: Ledger, look_back: int, depth: int, out: np.ndarray) -> None:
-    """Fill row i of `out` with other payments of payment i's accounts: PADDING, then ascending.
+@njit(cache=True)
+def _close_gaps(recent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """In place, since this is the largest array of the step."""
+    indptr, entries, used = np.zeros(len(recent) + 1, np.int64), recent.reshape(-1), 0
+    for row in range(len(recent)):
+        for payment in recent[row]:
+            if payment != PADDING:
+                entries[used] = payment
+                used += 1
+        indptr[row + 1] = used
+    return indptr, entries[:used]
+
+
+def find_recent_payments(
+    ledger: Ledger, look_back: int, depth: int, out: np.ndarray, first: int = 0
+) -> None:
+    """Fill row i of `out` with other payments of payment `first` + i's accounts.
+
+    A row holds PADDING, then ascending payments.
 
     They lie from `look_back` before its time to its time, both inclusive. The four streams (out
     of and into the sender and the receiver) take turns to give their next latest payment, for
@@ -39,7 +60,7 @@ def find_recent_payments(ledger: Ledger, look_back: int, depth: int, out: np.nda
     rows therefore see the same history, whichever of them the file listed first.
     """
     parties = np.stack([ledger.sender, ledger.receiver], axis=1)
-    _find_recent(ledger.time, parties, ledger.account_count, look_back, depth, out)
+    _find_recent(ledger.time, parties, ledger.account_count, look_back, depth, out, first)
 
 
 @njit(cache=True)
@@ -50,16 +71,17 @@ def _find_recent(
     look_back: int,
     depth: int,
     out: np.ndarray,
+    first: int,
 ) -> None:
     # Each stream is a linked list, from its account's latest payment through the previous ones.
     latest = np.full((account_count, 2), _NO_PAYMENT, np.int32)
     previous = np.full((len(time), 2), _NO_PAYMENT, np.int32)
     cursors = np.empty(_STREAMS, np.int32)
     oldest = linked = 0
-    for row in range(len(time)):
+    for row in range(first, first + len(out)):
         while time[oldest] < time[row] - look_back:
             oldest += 1
-        while linked < len(time) and time[linked] == time[row]:
+        while linked < len(time) and time[linked] <= time[row]:
             for direction in (_OUT, _IN):
                 account = parties[linked, direction]
                 if account != EXTERNAL:
@@ -69,7 +91,7 @@ def _find_recent(
         for stream in range(_STREAMS):
             account = parties[row, stream % 2]
             cursors[stream] = _NO_PAYMENT if account == EXTERNAL else latest[account, stream // 2]
-        _take_turns(row, cursors, previous, oldest, depth, out[row])
+        _take_turns(row, cursors, previous, oldest, depth, out[row - first])
 
 
 @njit(cache=True, inline="always")

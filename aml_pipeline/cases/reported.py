@@ -1,6 +1,7 @@
 """Which cases concern only accounts that nobody has reported before."""
 
 import numpy as np
+import polars as pl
 
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.cases.table import Cases
@@ -16,6 +17,10 @@ def never_reported(cases: Cases, illicit_rows: np.ndarray) -> np.ndarray | None:
     columns = [name for name in _PARTY_COLUMNS if name in cases.table.columns]
     if not columns:
         return None
-    parties = cases.table.select(columns).to_numpy()
-    reported = np.setdiff1d(parties[illicit_rows], [EXTERNAL])
-    return np.all(~np.isin(parties, reported), axis=1)
+    parties = cases.table.select(columns)
+    reported = pl.Series(np.setdiff1d(parties[illicit_rows].to_numpy(), [EXTERNAL]))
+    return (
+        parties.select(~pl.any_horizontal(pl.all().is_in(reported.implode())))
+        .to_series()
+        .to_numpy()
+    )

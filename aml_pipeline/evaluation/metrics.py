@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.validation.allowance import allowance
 
 HEADLINE = ("f1", "precision", "recall", "accuracy", "roc_auc", "average_precision")
 
@@ -38,8 +39,7 @@ def with_ranks(cases: pl.DataFrame) -> pl.DataFrame:
 
 def within_budget(budget: float) -> pl.Expr:
     """Each period's top cases: a count, or a share under 1, rounded up."""
-    places = budget if budget >= 1 else (pl.col("period_cases") * budget).round(9).ceil()
-    return pl.col("rank") <= places
+    return pl.col("rank") <= allowance(budget, pl.col("period_cases")).ceil()
 
 
 def ranked_test_periods(cases: pl.DataFrame) -> pl.DataFrame:

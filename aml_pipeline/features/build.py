@@ -17,15 +17,15 @@ from aml_pipeline.settings.clock import microseconds
 
 
 def build_features(
-    data: CaseData, plan: FeaturePlan | None, local_only: bool, first: int = 0
+    data: CaseData, plan: FeaturePlan | None, local_only: bool, rows: range
 ) -> FeatureTable:
-    """A row for each case from row `first` on. A graph needs no plan."""
+    """For the consecutive cases `rows`. A graph needs no plan."""
     if plan is None:
         table = _node_features(data, local_only)
-        return replace(table, values=table.values[first:])
+        return replace(table, values=table.values[rows.start : rows.stop])
     if data.recipe.unit == "payment":
-        return payment_features(data.ledger, plan, range(first, len(data.rows)), local_only)
-    return account_features(data.ledger, plan, data.cases.table[first:], local_only)
+        return payment_features(data.ledger, plan, rows, local_only)
+    return account_features(data.ledger, plan, data.cases.table[rows.start : rows.stop], local_only)
 
 
 def _node_features(data: CaseData, local_only: bool) -> FeatureTable:

@@ -25,7 +25,8 @@ def rank_cases(scored: Scored, threshold: float, period: int, budget: float) -> 
     """The scored cases with `period`, `rank` within it, `in_budget`, and the accounts concerned."""
     table = scored.table(threshold).with_columns(period=pl.col("time") // period * period)
     if scored.data.recipe.unit == "payment":
-        table = table.hstack(scored.data.rows.select("sender", "receiver")[scored.inputs.targets])
+        parties = scored.data.rows.select("sender", "receiver")[scored.inputs.targets]
+        table = table.hstack(parties.cast(pl.String))
     return with_ranks(table).with_columns(in_budget=within_budget(budget))
 
 

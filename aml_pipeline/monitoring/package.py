@@ -14,7 +14,8 @@ from aml_pipeline.detectors.base import Runtime, Scorer
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.build import build_features, build_sequences
-from aml_pipeline.monitoring.card import CARD, FOREVER, Card
+from aml_pipeline.monitoring.card import CARD, Card
+from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.sources.tables import Tables
 
 _DETECTOR, _PROBE, _PROBE_SCORES = "detector", "probe", "probe_scores.parquet"
@@ -59,10 +60,10 @@ class Package:
         if tables.facts.clock.dated != card.cases.clock.dated:
             kinds = ("numbers", "dates") if tables.facts.clock.dated else ("dates", "numbers")
             raise UserError("The model was trained on times written as {}, not {}.".format(*kinds))
-        data = build_cases(tables, card.cases)
+        data = build_cases(tables, card.cases, linked=card.hops > 0)
         time = data.cases.table["time"].to_numpy()
         context_from, start, stop = np.searchsorted(time, [first - card.context, first, last + 1])
-        table = build_features(data, card.plan, card.local_only, int(context_from))
+        table = build_features(data, card.plan, card.local_only, range(context_from, len(time)))
         values = table.values
         if context_from:
             # No target reaches the earlier rows, and pages that nothing touches take no memory.

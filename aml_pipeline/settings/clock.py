@@ -14,6 +14,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+FOREVER = 2**61  # longer than any ledger, and safe to add to a time
 UNIT_LENGTHS: dict[TimeUnit, int] = {
     "millisecond": 1_000,
     "second": SECOND,

@@ -105,6 +105,11 @@ class _Settings(Section):
     evaluation: EvaluationSettings = EvaluationSettings()
     study: StudySettings = StudySettings()
     compute: ComputeSettings = ComputeSettings()
+    slice_cases: int = Field(
+        4_000_000,
+        ge=1,
+        description="The most payments whose features are in memory at once. It changes no result.",
+    )
     promotion: Literal["manual", "auto"] = Field(
         "manual", description="Whether a challenger that passes waits for `aml promote`."
     )

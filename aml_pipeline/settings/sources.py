@@ -235,14 +235,11 @@ class AmlworldSource(PaymentsSource):
     )
 
 
-class SamldSource(PaymentsSource):
-    """The SAML-D ledger as downloaded."""
-
-
+# Each format's settings, by the name of its module in `sources`.
 SOURCE_TYPES: dict[str, type[Source]] = {
     "elliptic": EllipticSource,
     "graph": GraphSource,
     "ledger": LedgerSource,
     "amlworld": AmlworldSource,
-    "saml_d": SamldSource,
+    "saml_d": PaymentsSource,
 }

@@ -11,6 +11,7 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import AmlworldSource, LedgerColumns, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
 from aml_pipeline.sources.header import read_line
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.ledger import as_ledger, ledger_files, read_ledger
 from aml_pipeline.sources.payments import read_payments
 from aml_pipeline.sources.raw_table import RawTable
@@ -106,3 +107,6 @@ def _with_typologies(tables: Tables, patterns: pl.DataFrame) -> Tables:
     }
     facts = replace(tables.facts, counts=tables.facts.counts | counts)
     return Tables(tables.frames | {"labels": labels}, facts)
+
+
+FORMAT = Format(amlworld_files, read_amlworld, HEADER[:-1])

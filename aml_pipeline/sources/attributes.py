@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.sources.overlap import without_rows
 from aml_pipeline.sources.raw_table import SHOWN_LENGTH, RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE, REJECTED_SCHEMA
 from aml_pipeline.sources.values.numbers import cell_numbers, parse_numbers
@@ -49,11 +50,15 @@ def settle_attributes(
         words = only_where(text, number.is_null())
         strays = per_distinct(words, holds_value).fill_null(False)
         is_numeric = number.count() >= NUMERIC_SHARE * (number.count() + int(strays.sum()))
-        if name in source.text_attributes or not is_numeric or words.str.contains(_CODE).any():
+        if (
+            name in source.text_attributes
+            or not is_numeric
+            or words.unique().str.contains(_CODE).any()
+        ):
             continue
         rejected.append(_as_rejected(payments.filter(strays), name))
         payments = payments.with_columns(number.alias(ATTRIBUTE + name))
-        payments = payments.filter(~strays) if strays.any() else payments
+        payments = without_rows(payments, strays.arg_true())
     return payments, rejected
 
 

@@ -15,6 +15,7 @@ from aml_pipeline.sources.graph import (
     with_numeric_features,
 )
 from aml_pipeline.sources.header import Header, count_words, find_header
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.raw_table import read_pieces, read_table
 from aml_pipeline.sources.tables import LABEL_SCHEMA, Facts, Tables
 from aml_pipeline.sources.values.labels import label_table, read_labels
@@ -87,3 +88,6 @@ def _read_classes(source: EllipticSource) -> Frames:
     ids, labels = read_ids(table, ["txId"]), read_labels(table, "class", meanings=_CLASSES)
     rows = table.assemble({"id": ids, "label": labels})
     return {"labels": label_table(rows), "rejected": table.rejected()}
+
+
+FORMAT = Format(elliptic_files, read_elliptic)

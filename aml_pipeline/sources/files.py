@@ -21,6 +21,9 @@ SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # Ledgers pack about tenfold. Small files may pack as well as they like.
 MAX_UNPACK_RATIO = 200
 FREE_UNPACKED_BYTES = 64 * 2**20
+MAX_ZIP_ENTRIES = 10_000
+# Python unpacks the other methods without a bound, whatever size the entry states.
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 @dataclass(frozen=True)
@@ -131,15 +134,15 @@ def _tables_in(path: Path, name: str) -> list[DataFile]:
         # Gzip does not state its size truly, so measure before any row is parsed.
         with file.open_bytes() as stream:
             while stream.read(2**20):
-                _check_unpacked_size(path, stream.tell())
+                check_unpacked_size(path, stream.tell())
     return [file]
 
 
-def _check_unpacked_size(path: Path, size: int) -> None:
+def check_unpacked_size(path: Path, size: int) -> None:
     if size > max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * path.stat().st_size):
         raise UserError(
             f"{path} unpacks to over {MAX_UNPACK_RATIO} times its size, which is the limit. "
-            "If you trust it, unpack it yourself."
+            "If you trust it, unpack it yourself, to plain CSV."
         )
 
 
@@ -151,10 +154,14 @@ def _tables_in_zip(path: Path, name: str) -> list[DataFile]:
             if entry.filename.lower().endswith(TABLE_SUFFIXES)
             and not _is_litter(PurePath(entry.filename))
         ]
-    _check_unpacked_size(path, sum(entry.file_size for entry in entries))
+    check_unpacked_size(path, sum(entry.file_size for entry in entries))
     names = sorted({entry.filename for entry in entries}, key=_natural_order)
     if any(entry.flag_bits & 1 for entry in entries):
         raise UserError(f"{path} has a password. Unpack it yourself.")
+    if any(entry.compress_type not in _ZIP_METHODS for entry in entries):
+        raise UserError(f"{path} is not packed with Deflate. Unpack it yourself, or pack it again.")
+    if len(entries) > MAX_ZIP_ENTRIES:
+        raise UserError(f"{path} holds over {MAX_ZIP_ENTRIES:,} tables, the limit. Unpack it.")
     if not names or len(names) < len(entries):
         raise UserError(f"{path} needs CSV or Parquet files with distinct names. Pack it again.")
     return [DataFile(path, f"{name}:{entry}", entry) for entry in names]

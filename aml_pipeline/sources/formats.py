@@ -1,36 +1,23 @@
-"""The formats that can be read. A new one is a file here and an entry in FORMATS."""
+"""The formats that can be read. Each name in SOURCE_TYPES is a module here with a FORMAT."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
-from aml_pipeline.sources import amlworld, elliptic, graph, ledger, saml_d
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.tables import Tables
 
 
-@dataclass(frozen=True)
-class Format:
-    """Both take the format's settings and `labels`. A ledger's `read` also takes `files`."""
-
-    files: Callable[[Any, bool], list[Path]]
-    read: Callable[..., Tables]
-
-
-FORMATS = {
-    "elliptic": Format(elliptic.elliptic_files, elliptic.read_elliptic),
-    "graph": Format(graph.graph_files, graph.read_graph),
-    "ledger": Format(ledger.ledger_files, ledger.read_ledger),
-    "amlworld": Format(amlworld.amlworld_files, amlworld.read_amlworld),
-    "saml_d": Format(ledger.ledger_files, saml_d.read_saml_d),
-}
+def format_named(name: str) -> Format:
+    found: Format = import_module(f"aml_pipeline.sources.{name}").FORMAT
+    return found
 
 
 def source_files(source: Source, labels: bool = True) -> list[Path]:
     """Every file that `read_source` reads, in order."""
-    return FORMATS[source.format].files(source, labels)
+    return format_named(source.format).files(source, labels)
 
 
 def read_source(source: Source, files: Sequence[Path] | None = None, labels: bool = True) -> Tables:
@@ -39,7 +26,7 @@ def read_source(source: Source, files: Sequence[Path] | None = None, labels: boo
     `files` replaces a ledger's payment files; a later one corrects an earlier one.
     Without `labels`, neither the label column nor the label file is needed.
     """
-    read = FORMATS[source.format].read
+    read = format_named(source.format).read
     if files is None:
         return read(source, labels=labels)
     if not isinstance(source, PaymentsSource):

@@ -8,6 +8,7 @@ import polars as pl
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import GraphSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.raw_table import RawTable, read_pieces, read_table
 from aml_pipeline.sources.tables import Facts, Tables
 from aml_pipeline.sources.values.labels import label_table, read_labels
@@ -107,3 +108,6 @@ def _read_parts(table: RawTable, column: str) -> pl.Series:
     unread = parts.is_null() & words.is_not_null()
     table.reject("part", column, unread, "not train, validation or test")
     return parts
+
+
+FORMAT = Format(graph_files, read_graph)

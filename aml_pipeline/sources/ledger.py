@@ -11,10 +11,11 @@ from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsS
 from aml_pipeline.sources.attributes import settle_attributes
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
 from aml_pipeline.sources.label_file import Labelled, find_labelled, merge_labels, read_label_files
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.overlap import Merged, merge_files, number_files
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
-from aml_pipeline.sources.payments import declared_columns, read_payments
-from aml_pipeline.sources.raw_table import RawTable, read_table
+from aml_pipeline.sources.payments import declared_columns, read_file
+from aml_pipeline.sources.raw_table import RawTable, read_batches
 from aml_pipeline.sources.tables import Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
 
@@ -51,16 +52,27 @@ def read_ledger(
     merged, rejected = _read_and_merge(tables, source, times, mend)
     known, counts = merged.labels, {"files": len(tables)} | merged.counts
     labelled: Labelled = "payment"
+    frames = {"payments": merged.payments}
     if source.labels:
-        listed, unread = read_label_files(source.labels, source, times)
+        listed, unread, doubtful = read_label_files(source.labels, source, times)
         labelled = find_labelled(source.labels, source, pl.concat(listed)["id"], merged.payments)
         known, changed = merge_labels([known, *listed], labelled)
         counts["corrected_labels"] += changed
         rejected += unread
-    frames = {"payments": merged.payments, "labels": known, "rejected": pl.concat(rejected)}
+        frames["doubtful"] = pl.concat(doubtful)
+    frames |= {"labels": known, "rejected": pl.concat(rejected)}
     clock = Clock(bool(times.dated), source.time_unit)
     missing = source.missing if labels else "unknown"
     return Tables(frames, Facts(clock, labelled, missing, counts=counts))
+
+
+def fixed_ledger(columns: LedgerColumns, attributes: list[str]) -> Format:
+    """The format of a ledger whose columns are always these. Its attributes are text."""
+
+    def read(source: PaymentsSource, labels: bool, files: Sequence[Path] | None = None) -> Tables:
+        return read_ledger(as_ledger(source, columns, attributes), labels, files)
+
+    return Format(ledger_files, read, [*columns.time, *columns.sender, *attributes])
 
 
 def _payment_tables(
@@ -83,9 +95,12 @@ def _read_and_merge(
     files: list[DataFile], source: LedgerSource, times: TimeReader, mend: Mend
 ) -> tuple[Merged, list[pl.DataFrame]]:
     def read(file: DataFile) -> tuple[pl.DataFrame, pl.DataFrame]:
-        table = mend(read_table(file, source, declared_columns(source)))
-        return read_payments(table, source, times), table.rejected()
+        batches = read_batches(file, source, declared_columns(source))
+        return read_file(map(mend, batches), source, times)
 
     frames, rejected = zip(*map(read, files), strict=True)
     rows, strays = settle_attributes(number_files(frames), source)
     return merge_files(rows, source.missing == "licit"), [*rejected, *strays]
+
+
+FORMAT = Format(ledger_files, read_ledger)

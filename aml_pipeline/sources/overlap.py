@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from aml_pipeline.sources.matching import is_repeated
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.values.labels import label_table
 
 _FILE_NUMBER = "file_number"
+_STRETCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,26 @@ def number_files(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def keep_latest(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     """Of the rows that share `key`, those of the last file."""
-    if rows[_FILE_NUMBER].n_unique() > 1:
-        rows = rows.filter(pl.col(_FILE_NUMBER) == pl.col(_FILE_NUMBER).max().over(key))
+    if rows[_FILE_NUMBER].min() != rows[_FILE_NUMBER].max():
+        shared = rows.select(*key, _FILE_NUMBER).with_row_index("place")
+        shared = shared.filter(is_repeated(rows[key[0]]))
+        replaced = shared.filter(pl.col(_FILE_NUMBER) < pl.col(_FILE_NUMBER).max().over(key))
+        rows = without_rows(rows, replaced["place"])
     return rows.drop(_FILE_NUMBER)
+
+
+def without_rows(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    """Stretches that lose no row are not copied."""
+    if places.is_empty():
+        return rows
+    kept = pl.repeat(True, len(rows), eager=True).scatter(places, False)
+    stretches = (slice(start, start + _STRETCH) for start in range(0, len(rows), _STRETCH))
+    return pl.concat(rows[at] if kept[at].all() else rows[at].filter(kept[at]) for at in stretches)
 
 
 def merge_files(rows: pl.DataFrame, blank_is_licit: bool) -> Merged:
     """Rows with one id that differ within a file all stay, for validation to report."""
-    shared = rows.with_row_index().filter(rows["id"].is_duplicated())
+    shared = rows.with_row_index().filter(is_repeated(rows["id"]))
     distinct = shared.unique([_FILE_NUMBER, "id", "tie", *LABEL_FIELDS], keep="first")
     latest = keep_latest(distinct, ["id"])
     replaced = distinct.join(latest, on="index", how="anti")
@@ -47,11 +61,8 @@ def merge_files(rows: pl.DataFrame, blank_is_licit: bool) -> Merged:
     verdicts = latest if blank_is_licit else keep_latest(distinct.drop_nulls("label"), ["id"])
     relabelled = replaced.drop_nulls("label").join(verdicts, on=["id", "label"], how="anti")
 
-    def only(kept: pl.DataFrame) -> pl.DataFrame:
-        dropped = shared.join(kept, on="index", how="anti")["index"]
-        if dropped.is_empty():
-            return rows
-        return rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(dropped.implode()))
+    def only(kept: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:
+        return without_rows(columns, shared.join(kept, on="index", how="anti")["index"])
 
     counts = {
         "repeated_rows": len(shared) - len(distinct),
@@ -59,5 +70,6 @@ def merge_files(rows: pl.DataFrame, blank_is_licit: bool) -> Merged:
         "corrected_payments": len(corrected),
         "corrected_labels": len(relabelled),
     }
-    payments = only(latest).drop(_FILE_NUMBER, *LABEL_FIELDS)
-    return Merged(payments, label_table(only(verdicts)), counts)
+    payments = only(latest, rows.drop(_FILE_NUMBER, *LABEL_FIELDS))
+    labels = only(verdicts, rows.select("id", *LABEL_FIELDS, "file", "line"))
+    return Merged(payments, label_table(labels), counts)

@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
+from aml_pipeline.sources.matching import is_repeated
 from aml_pipeline.sources.values.text import only_where
 
 _HASHED_ROWS = 500_000
@@ -31,15 +32,23 @@ def make_ids(payments: pl.DataFrame) -> pl.Series:
     repeats = (
         payments.select("tie", *LABEL_FIELDS)
         .with_row_index()
-        .filter(payments["tie"].is_duplicated())
+        .filter(is_repeated(payments["tie"]))
         .sort(LABEL_FIELDS)
         .select("index", count=pl.int_range(1, pl.len() + 1).over("tie"))
     )
     counts = np.ones(len(payments), np.int32)
     counts[repeats["index"].to_numpy()] = repeats["count"].to_numpy()
-    digits = np.frombuffer(payments["tie"].to_numpy().astype(">u8").tobytes().hex().encode(), "S16")
-    ties = pl.Series(pa.array(digits, pa.binary())).cast(pl.String)
-    return (ties + "-" + pl.Series(counts).cast(pl.String)).alias("id")
+    ties = payments["tie"].to_numpy()
+    pieces = (
+        slice(start, start + _HASHED_ROWS) for start in range(0, len(ties) or 1, _HASHED_ROWS)
+    )
+    return pl.concat(_spell_ids(ties[piece], counts[piece]) for piece in pieces)
+
+
+def _spell_ids(ties: np.ndarray, counts: np.ndarray) -> pl.Series:
+    digits = np.frombuffer(ties.astype(">u8").tobytes().hex().encode(), "S16")
+    text = pl.Series(pa.array(digits, pa.binary())).cast(pl.String)
+    return (text + "-" + pl.Series(counts).cast(pl.String)).alias("id")
 
 
 def _spell(field: pl.Series) -> pl.Series:

@@ -1,11 +1,13 @@
 """One file's rows as payments, each with its label beside it."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource, column_key
 from aml_pipeline.sources.attributes import NUMBER, read_attribute
 from aml_pipeline.sources.payment_ids import hash_content, make_ids
-from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.tables import ATTRIBUTE
 from aml_pipeline.sources.values.labels import read_labels
 from aml_pipeline.sources.values.numbers import drop_currency_sign, find_decimal_mark, read_numbers
@@ -19,6 +21,24 @@ def declared_columns(source: LedgerSource) -> list[str]:
     return [column for columns in spread for column in columns] + source.attributes
 
 
+def read_file(
+    batches: Iterable[RawTable], source: LedgerSource, times: TimeReader
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """One file's payments, each with an id, and its rejected rows."""
+    read, waiting = {}, {}
+    for number, table in enumerate(batches):
+        try:
+            read[number] = read_payments(table, source, times), table.rejected()
+        except UnsettledError:
+            waiting[number] = table
+    for number, table in waiting.items():
+        read[number] = read_payments(table, source, times), table.rejected()
+    payments, rejected = (pl.concat(read[n][side] for n in sorted(read)) for side in (0, 1))
+    if not source.columns.id:
+        payments = payments.insert_column(0, make_ids(payments))
+    return payments, rejected
+
+
 def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> pl.DataFrame:
     """The sound rows. Attributes have both their readings until `settle_attributes`."""
     columns = source.columns
@@ -29,18 +49,14 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     fields = _read_fields(table, source, times, mark)
     attributes = {name: read_attribute(table, name, mark) for name in source.attributes}
     verdicts = _read_verdicts(table, source, times)
-    ids = read_ids(table, [columns.id]) if columns.id else None
-    table.cells = pl.DataFrame()  # the text is half of the memory, and hashing needs room
+    ids = {"id": read_ids(table, [columns.id])} if columns.id else {}
     content = list(fields.values())
     for name in sorted(attributes, key=column_key):
         content += attributes[name].content()
     fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
     fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
     fields |= {"tie": hash_content(content)} | verdicts
-    if ids is not None:
-        return table.assemble({"id": ids} | fields)
-    payments = table.assemble(fields)
-    return payments.insert_column(0, make_ids(payments))
+    return table.assemble(ids | fields)
 
 
 def _read_fields(

@@ -1,20 +1,17 @@
 """A file's columns before they are understood, and the rows that were found wanting."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import Spelling
+from aml_pipeline.sources import parquet_rows
 from aml_pipeline.sources.csv_rows import CsvRows
 from aml_pipeline.sources.files import DataFile
 from aml_pipeline.sources.header import (
     Header,
-    check_width,
     count_words,
     find_header,
     find_named_header,
@@ -24,7 +21,11 @@ from aml_pipeline.sources.header import (
 from aml_pipeline.sources.tables import REJECTED_SCHEMA
 
 SHOWN_LENGTH = 200
-_PARQUET_PIECE_CELLS = 2**22
+_BATCH_ROWS = 500_000
+
+
+class UnsettledError(UserError):
+    """The rows so far leave open how a file is spelt. Its later rows may settle that."""
 
 
 @dataclass
@@ -37,6 +38,7 @@ class RawTable:
     cells: pl.DataFrame
     lines: pl.Series
     faults: list[pl.DataFrame] = field(default_factory=list)
+    evidence: dict[Hashable, pl.Series] = field(default_factory=dict)  # one for a file's batches
 
     @classmethod
     def concat(cls, pieces: Iterable["RawTable"]) -> "RawTable":
@@ -47,6 +49,11 @@ class RawTable:
             lines=pl.concat([table.lines for table in tables]),
             faults=[faults for table in tables for faults in table.faults],
         )
+
+    def with_earlier(self, question: Hashable, values: pl.Series) -> pl.Series:
+        """The file's evidence on a question of spelling: the earlier batches', then `values`."""
+        self.evidence[question] = pl.concat([self.evidence.get(question, values.clear()), values])
+        return self.evidence[question]
 
     def text(self, column: str) -> pl.Series:
         """The column without padding, and null where it is empty."""
@@ -109,6 +116,17 @@ def read_table(file: DataFile, spelling: Spelling, columns: Iterable[str | None]
     return RawTable.concat(read_pieces(file, spelling, columns))
 
 
+def read_batches(file: DataFile, spelling: Spelling, columns: Iterable[str]) -> Iterator[RawTable]:
+    """At least one. A file's text takes more memory than all that is read from it."""
+    evidence: dict[Hashable, pl.Series] = {}
+    pieces = read_pieces(file, spelling, columns)
+    for piece in pieces:
+        batch = replace(piece, evidence=evidence)
+        while len(batch.lines) < _BATCH_ROWS and (following := next(pieces, None)):
+            batch = RawTable.concat([batch, following])
+        yield batch
+
+
 def read_pieces(
     file: DataFile, spelling: Spelling, columns: Iterable[str | None], header: Header | None = None
 ) -> Iterator[RawTable]:
@@ -123,9 +141,7 @@ def column_names(file: DataFile, spelling: Spelling) -> list[str]:
     """The columns of a file of which nothing is known."""
     if not file.is_parquet:
         return number_repeats(find_header(file, spelling, count_words).names)
-    with _open_parquet(file) as parquet:
-        columns = pl.Schema(parquet.schema_arrow)
-    return [name for name, dtype in columns.items() if _is_plain(dtype)]
+    return parquet_rows.plain_columns(file)
 
 
 def _csv_pieces(
@@ -141,38 +157,8 @@ def _csv_pieces(
 
 
 def _parquet_pieces(file: DataFile, spelling: Spelling, columns: list[str]) -> Iterator[RawTable]:
-    with _open_parquet(file) as parquet:
-        schema = parquet.schema_arrow
-        names = [schema.names[at] for at in locate_columns(file, schema.names, columns).values()]
-        batches = parquet.iter_batches(_PARQUET_PIECE_CELLS // len(names), columns=names)
-        line = 1
-        for batch in batches if parquet.metadata.num_rows else [schema.empty_table()]:
-            cells = _plain_cells(file, pl.DataFrame(batch.select(names).rename_columns(columns)))
-            lines = pl.int_range(line, line + len(cells), eager=True)
-            line += len(cells)
-            yield RawTable(file, spelling, None, cells, lines)
-
-
-def _is_plain(dtype: pl.DataType) -> bool:
-    textual = dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
-    return textual or dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time)
-
-
-def _plain_cells(file: DataFile, cells: pl.DataFrame) -> pl.DataFrame:
-    for column, dtype in cells.schema.items():
-        if not _is_plain(dtype):
-            raise UserError(
-                f"{file}: column {column!r} holds {dtype}. Export it as text, numbers or times."
-            )
-    return cells
-
-
-@contextmanager
-def _open_parquet(file: DataFile) -> Iterator[pyarrow.parquet.ParquetFile]:
-    try:
-        with file.open_bytes() as stream:
-            parquet = pyarrow.parquet.ParquetFile(stream)
-            check_width(file, parquet.metadata.num_columns)
-            yield parquet
-    except pa.ArrowException as error:
-        raise UserError(f"{file} is not a whole Parquet file ({error}). Export it again.") from None
+    line = 1
+    for cells in parquet_rows.batches(file, columns):
+        lines = pl.int_range(line, line + len(cells), eager=True)
+        line += len(cells)
+        yield RawTable(file, spelling, None, cells, lines)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import Spelling, column_key
-from aml_pipeline.sources import amlworld, elliptic, saml_d
+from aml_pipeline.settings.sources import SOURCE_TYPES, Spelling, column_key
+from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.formats import format_named
 from aml_pipeline.sources.guess_columns import ColumnGuesser
 from aml_pipeline.sources.guess_ledger import guess_inputs, guess_ledger, guess_time_unit
 from aml_pipeline.sources.raw_table import RawTable, column_names, read_pieces
@@ -18,10 +19,6 @@ from aml_pipeline.sources.values.times import TimeReader
 
 SAMPLED_ROWS = 20_000
 _SPELLING = Spelling.model_validate({})
-_KNOWN_LEDGERS = {
-    "amlworld": amlworld.HEADER[:-1],
-    "saml_d": [*saml_d.COLUMNS.time, *saml_d.COLUMNS.sender, *saml_d.ATTRIBUTES],
-}
 
 
 @dataclass(frozen=True)
@@ -119,8 +116,9 @@ def _sample(file: DataFile) -> RawTable:
 
 def _propose_ledger(main: _Layout, others: list[_Layout], relative_to: Path) -> Proposal:
     present = {column_key(name) for name in main.sample.cells.columns}
-    for name, header in _KNOWN_LEDGERS.items():
-        if present >= set(map(column_key, header)):
+    for name in SOURCE_TYPES:
+        header = format_named(name).header
+        if header and present >= set(map(column_key, header)):
             return _propose_known(name, main, relative_to)
     notes = ["The columns are a guess from their names. Check them."]
     entry: dict[str, Any] = {"format": "ledger", "path": main.path, "unit": "payment"}

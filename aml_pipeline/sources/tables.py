@@ -13,6 +13,8 @@ Ledger
                currency_received (the last three null where undeclared), `attribute:<name>`
                (Float64 or String), tie, file, line. `tie` is a UInt64 hash of the declared
                non-label fields, which orders payments that share a time.
+    doubtful   id, active_from, active_to: what a label file's rejected rows are about. Only with
+               a label file.
 
 Both
     labels     LABEL_SCHEMA. An unknown label has no row.
@@ -20,6 +22,7 @@ Both
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -54,6 +57,24 @@ REJECTED_SCHEMA = pl.Schema(
 )
 
 
+Choice = Callable[[pl.LazyFrame], pl.LazyFrame]
+
+
+def whole(table: pl.LazyFrame) -> pl.LazyFrame:
+    return table
+
+
+def compact(payments: pl.LazyFrame) -> pl.LazyFrame:
+    """In half of the memory: text that repeats becomes Categorical, and the rows' places go."""
+    repeating = pl.selectors.string() - pl.selectors.by_name("id", require_all=False)
+    return payments.drop("file", "line", strict=False).cast({repeating: pl.Categorical})
+
+
+def plain(table: pl.LazyFrame) -> pl.LazyFrame:
+    """With text as text again, as every file holds it."""
+    return table.cast({pl.selectors.categorical(): pl.String})
+
+
 @dataclass(frozen=True)
 class Facts:
     """What later steps need to know about a source, beside its rows."""
@@ -81,9 +102,13 @@ class Tables:
         (folder / "facts.json").write_text(json.dumps(asdict(self.facts)))
 
     @classmethod
-    def load(cls, folder: Path, names: tuple[str, ...] = ()) -> "Tables":
-        """The named tables, or all."""
-        names = names or tuple(path.stem for path in folder.glob("*.parquet"))
-        frames = {name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in names}
+    def load(cls, folder: Path, **chosen: Choice) -> "Tables":
+        """All tables, or those named, each as its choice makes it while it is read."""
+        paths = {path.stem: path for path in folder.glob("*.parquet")}
+        frames = {
+            name: choose(pl.scan_parquet(paths[name], glob=False)).collect(engine="streaming")
+            for name, choose in (chosen or dict.fromkeys(paths, whole)).items()
+            if name in paths
+        }
         facts = json.loads((folder / "facts.json").read_text())
         return cls(frames, Facts(**facts | {"clock": Clock(**facts["clock"])}))

@@ -1,24 +1,17 @@
 """Issues the alerts of scored periods. What was issued is never rewritten."""
 
 import json
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import polars as pl
-
 from aml_pipeline.errors import UserError
-from aml_pipeline.evaluation.metrics import with_ranks, within_budget
-from aml_pipeline.monitoring.alerts import Alert, raise_alerts, revisions
+from aml_pipeline.monitoring.alerts import Alert, revisions
 from aml_pipeline.reports.alert_files import write_alerts
-from aml_pipeline.steps.periods import named_periods, pending_periods
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.scores import scored_periods
+from aml_pipeline.steps.period_scores import ALERTS, period_alerts
+from aml_pipeline.steps.periods import Calendar, PeriodStep, pending_periods
 from aml_pipeline.steps.step import Outcome
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.store.outputs import Output
-
-_ALERTS = "alerts.json"
 
 
 def read_alerts(records: list[Output]) -> list[Alert]:
@@ -26,7 +19,7 @@ def read_alerts(records: list[Output]) -> list[Alert]:
     return [
         alert | {"issued_at": record.summary["recorded_at"]}
         for record in records
-        for alert in record.json(_ALERTS)
+        for alert in record.json(ALERTS)
     ]
 
 
@@ -34,14 +27,9 @@ def standing_alerts(records: list[Output]) -> dict[str, Alert]:
     return {alert["alert_id"]: alert for alert in read_alerts(records)}
 
 
-@dataclass(frozen=True)
-class Alerts:
-    run: Run
-    names: list[str]
-    only_pending: bool
-
+class Alerts(PeriodStep):
     def materialise(self) -> Outcome:
-        run, periods = self.run, named_periods(self.run, self.names)
+        run, periods = self.run, self.periods
         with run.archive.alerts.lock:
             scores, earlier = run.archive.latest_scores(), run.archive.alerts.all()
             issued = {record.summary["period"]: record.summary for record in earlier}
@@ -52,31 +40,17 @@ class Alerts:
                 raise UserError(
                     f"{len(unscored)} periods have no scores. Materialise scores first."
                 )
-            appended = []
             versions = {period: scores[period].summary["version"] for period in due}
-            for calendar, period, scored, ranked in scored_periods(run, versions):
-                if calendar.is_corrected(scores[period].summary):
-                    raise UserError("The data has changed since it was scored. Materialise scores.")
-                package = run.archive.package(calendar.version)
-                if calendar.card.cases.spans_whole_file:
-                    ranked = self._without_alerted(ranked, earlier, period)
-                current = raise_alerts(package, scored, ranked, run.dataset, run.settings.alerts)
+            if any(Calendar.of(run, versions[p]).is_corrected(scores[p].summary) for p in due):
+                raise UserError("The data has changed since it was scored. Materialise scores.")
+            appended = []
+            for period, current in sorted(period_alerts(run, versions).items()):
                 own = [record for record in earlier if record.summary["period"] == period]
                 appended.append(self._append(scores[period], standing_alerts(own), current))
         counts = {s: sum(record.summary[s] for record in appended) for s in _STATUSES}
         folder = appended[-1].folder if appended else run.archive.alerts.folder
         numbers = [record.summary["number"] for record in earlier + appended]
         return Outcome(value_digest(numbers)[:32], counts | {"folder": folder})
-
-    def _without_alerted(
-        self, ranked: pl.DataFrame, earlier: list[Output], period: int
-    ) -> pl.DataFrame:
-        """Every night scores all accounts again, and the same few would take the whole budget."""
-        others = read_alerts([record for record in earlier if record.summary["period"] != period])
-        fresh = ranked.filter(~pl.col("account").is_in([alert["account"] for alert in others]))
-        return with_ranks(fresh).with_columns(
-            in_budget=within_budget(self.run.settings.alerts.budget)
-        )
 
     def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
         lineage = {name: scores.summary[name] for name in _FROM_SCORES}
@@ -92,7 +66,7 @@ class Alerts:
         return self.run.archive.alerts.append(summary, partial(self._write, changes))
 
     def _write(self, changes: list[Alert], folder: Path) -> None:
-        (folder / _ALERTS).write_text(json.dumps(changes))
+        (folder / ALERTS).write_text(json.dumps(changes))
         for suffix in ("parquet", "csv", "html"):
             write_alerts(changes, self.run.dataset, folder / f"alerts.{suffix}")
 

@@ -1,6 +1,5 @@
 """Turns validated tables into cases, and apart from them, their labels."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,9 @@ import polars as pl
 from aml_pipeline.cases.build import CaseData, CaseRecipe, build_cases
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
+from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
-from aml_pipeline.sources.tables import Tables
+from aml_pipeline.sources.tables import Choice, compact, plain, whole
 from aml_pipeline.steps.step import Step
 from aml_pipeline.steps.tables import ValidatedTables
 from aml_pipeline.store.arrays import map_graph, write_graph
@@ -18,6 +18,7 @@ from aml_pipeline.store.outputs import Summary
 
 TABLE, EDGES, PARENTS = "cases.parquet", "edges.safetensors", "parents.safetensors"
 ROWS = "rows.parquet"  # what features are made from: a graph's given features, or the payments
+_GROUP = 250_000  # rows; fixed, so that equal content gives an equal file
 RECIPE, END = "recipe.json", "end.json"  # the end is the time of the latest row
 
 
@@ -43,10 +44,11 @@ class CaseTable(Step):
         }
 
     def build(self, folder: Path) -> Summary:
-        tables, settings = ValidatedTables(self.run).load(), self.run.settings
-        recipe = CaseRecipe.settle(tables, settings.source, settings.cases)
-        data = build_cases(tables, recipe)
-        data.rows.write_parquet(folder / ROWS, compression="lz4")
+        data = self._build_cases()
+        recipe = data.recipe
+        plain(data.rows.lazy()).sink_parquet(
+            folder / ROWS, compression="lz4", row_group_size=_GROUP
+        )
         data.cases.table.write_parquet(folder / TABLE, compression="lz4")
         write_graph(folder / EDGES, data.cases.edges)
         if data.parents is not None:
@@ -57,11 +59,18 @@ class CaseTable(Step):
         (folder / END).write_text(str(end))
         return {"unit": self.unit} | counts
 
+    def _build_cases(self) -> CaseData:
+        settings = self.run.settings
+        chosen = dict.fromkeys(("nodes", "features", "edges"), whole) | {"payments": compact}
+        chosen |= {"labels": whole} if self.unit == "account" else {}
+        tables = ValidatedTables(self.run).load(**chosen)
+        return build_cases(tables, CaseRecipe.settle(tables, settings.source, settings.cases))
+
     def table(self, *columns: str) -> pl.DataFrame:
         return pl.read_parquet(self.output().path(TABLE), columns=list(columns) or None, glob=False)
 
-    def load(self) -> Cases:
-        return Cases(self.table(), map_graph(self.output().path(EDGES)))
+    def load(self, *columns: str) -> Cases:
+        return Cases(self.table(*columns), map_graph(self.output().path(EDGES)))
 
     def rows(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.output().path(ROWS), glob=False)
@@ -71,13 +80,35 @@ class CaseTable(Step):
 
     def data(self, with_ids: bool = False) -> CaseData:
         """A ledger's ids take the most memory, and no feature may read them."""
-        recipe, rows, cases = self.recipe(), self.rows(), self.load()
+        recipe, rows = self.recipe(), self.rows()
         if recipe.unit == "node":
-            return CaseData(recipe, cases, rows.collect(), map_graph(self.output().path(PARENTS)))
-        if not with_ids:
-            rows = rows.drop("id", "sender", "receiver")
-            cases = replace(cases, table=cases.table.drop("case_id"))
-        return CaseData(recipe, cases, rows.collect())
+            parents = map_graph(self.output().path(PARENTS))
+            return CaseData(recipe, self.load(), rows.collect(), parents)
+        rows = rows if with_ids else rows.drop("id", "sender", "receiver")
+        payments = compact(rows).collect(engine="streaming")
+        if recipe.unit == "account":
+            return CaseData(recipe, self.load(), payments)
+        # The cases are the payments, so they can share their memory.
+        shared = pl.selectors.by_name(
+            "id", "time", "sender_code", "receiver_code", require_all=False
+        )
+        table = payments.select(shared).rename({"id": "case_id"}, strict=False)
+        return CaseData(recipe, Cases(table, map_graph(self.output().path(EDGES))), payments)
+
+    def ledger(self, first: int = -FOREVER, last: int = FOREVER) -> Ledger:
+        """What features may read of the payments from time `first` to `last`, both inclusive."""
+        rows = self.rows().filter(pl.col("time").is_between(first, last))
+        rows = compact(rows.drop("id", "sender", "receiver", "tie"))
+        return Ledger(rows.collect(engine="streaming").rechunk())
+
+    def ledger_around(self, rows: range, before: int, after: int) -> tuple[Ledger, range]:
+        """The payments `rows` with so much time on either side, and their rows among those."""
+        if not rows:
+            return self.ledger(0, -1), rows
+        time = self.table("time")["time"]
+        first, last = time[rows.start] - before, time[rows.stop - 1] + after
+        skipped = int((time < first).sum())
+        return self.ledger(first, last), range(rows.start - skipped, rows.stop - skipped)
 
 
 class CaseLabels(Step):
@@ -89,26 +120,32 @@ class CaseLabels(Step):
         return {"tables": ValidatedTables(self.run).digest(), "cases": cases}
 
     def build(self, folder: Path) -> Summary:
-        labels = self._of_cases(ValidatedTables(self.run).load("labels"))
+        labels = self._of_cases(whole)
         labels.write_parquet(folder / "labels.parquet")
         cases, illicit = CaseTable(self.run).output().summary["cases"], int(labels["label"].sum())
         return {"illicit": illicit, "licit": len(labels) - illicit, "unknown": cases - len(labels)}
 
-    def _of_cases(self, tables: Tables) -> pl.DataFrame:
+    def _of_cases(self, choose: Choice) -> pl.DataFrame:
         from aml_pipeline.cases.labels import case_labels
 
         step = CaseTable(self.run)
-        ledger = Ledger(step.rows().collect()) if step.unit == "account" else None
+        unused = ["file", "line"] + ["active_from", "active_to"] * (step.unit != "account")
+        tables = ValidatedTables(self.run).load(
+            labels=lambda labels: choose(labels).drop(unused), doubtful=whole
+        )
+        if step.unit != "account":
+            return case_labels(tables, step.load("case_id"), None)
+        ledger = Ledger(step.rows().select("id", "time", "sender_code", "receiver_code").collect())
         return case_labels(tables, step.load(), ledger)
 
-    def load(self) -> pl.DataFrame:
-        return pl.read_parquet(self.output().path("labels.parquet"), glob=False)
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.output().path("labels.parquet"), glob=False)
 
     def before(self, time: int | None) -> pl.DataFrame:
-        """The labels as they stood just before `time`, without the verdicts that came later."""
-        if time is None:
-            return self.load()
-        tables = ValidatedTables(self.run).load("labels")
-        is_late = (tables["labels"]["known_at"] >= time).fill_null(False)
-        earlier = replace(tables, frames={"labels": tables["labels"].filter(~is_late)})
-        return self._of_cases(earlier) if is_late.any() else self.load()
+        """`row` and `label` as they stood just before `time`, without later verdicts."""
+        if time is not None:
+            is_late = (pl.col("known_at") >= time).fill_null(False)
+            found = ValidatedTables(self.run).load(labels=lambda rows: rows.select(is_late.any()))
+            if found["labels"].item():
+                return self._of_cases(lambda rows: rows.filter(~is_late)).select("row", "label")
+        return self.scan().select("row", "label").collect()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aml_pipeline.batches.slices import Slice
+from aml_pipeline.cases.slicing import even_slices
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime, Scorer
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
@@ -200,9 +201,13 @@ class DetectorCell(Cell):
         return self.kind.load_class().fit(lesson, options, runtime)
 
     def _score(self, model: Scorer, rows: np.ndarray | None, task: str, device: str) -> np.ndarray:
-        data = self.load_slice()
-        return model.score(
-            data if rows is None else data.aimed_at(rows), self._runtime(task, device)
+        data, runtime = self.load_slice(), self._runtime(task, device)
+        rows = data.targets if rows is None else rows
+        return np.concatenate(
+            [
+                model.score(data.aimed_at(rows[part.start : part.stop]), runtime)
+                for part in even_slices(len(rows), self.run.settings.slice_cases)
+            ]
         )
 
     def _cross_validate(self, labelled: Labelled, device: str) -> np.ndarray | None:

@@ -8,11 +8,13 @@ import polars as pl
 from aml_pipeline.cases.owners import owners
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.promotion import Judgement, judge_challenger, judge_floor
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.steps.archive import CHALLENGED, PROMOTED, REFUSED
 from aml_pipeline.steps.candidate import Candidate
 from aml_pipeline.steps.cases import CaseTable
 from aml_pipeline.steps.decisions import decide, mirror_in_mlflow
 from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.sliced_scoring import ScoredSlice, SlicedScoring
 from aml_pipeline.steps.split import SplitCases
 from aml_pipeline.steps.step import Link, Outcome
 from aml_pipeline.steps.tables import ValidatedTables
@@ -119,20 +121,26 @@ class Champion:
                 False, "only the temporal protocol leaves labels that neither has seen"
             )
         start, labels = max(ends[0], ends[1]), SplitCases(run).parts(run.settings.seeds[0])["label"]
-        cases = CaseTable(run).table().with_columns(label=labels)
-        cases = cases.filter(pl.col("time") >= start, pl.col("label").is_not_null())
+        cases = CaseTable(run).table().with_columns(label=labels).filter(pl.col("time") >= start)
+        length = microseconds(run.settings.period)
+        periods = dict(cases.group_by(pl.col("time") // length * length).len().iter_rows())
+        cases = cases.drop_nulls("label")
         columns = []
         for version in (champion, challenger) if len(cases) else ():
+            scoring = SlicedScoring(run, version, ValidatedTables(run).between)
+            spans = scoring.spans(periods, start, cases["time"][-1])
             try:
-                scored = run.archive.package(version).score(ValidatedTables(run).load(), start)
+                scored = pl.concat(scoring.each(spans, _scores))
             except UserError as error:
                 return Judgement(False, f"version {version} cannot score today's data ({error})")
-            scores = cases.select("case_id").join(
-                scored.table(0), "case_id", "left", maintain_order="left"
-            )
+            scores = cases.select("case_id").join(scored, "case_id", "left", maintain_order="left")
             if scores["score"].has_nulls():
                 return Judgement(False, f"version {version} scores another kind of case")
             columns.append(scores["score"].to_numpy())
         known = cases["label"].to_numpy()
         old, new = columns or (known, known)
         return judge_challenger(known, owners(cases, known), old, new, run.settings.promotion_rule)
+
+
+def _scores(found: ScoredSlice) -> pl.DataFrame:
+    return found.ranked.select("case_id", "score")

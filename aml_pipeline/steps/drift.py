@@ -1,25 +1,17 @@
 """Judges the drift that was measured when each period was scored."""
 
-from dataclasses import dataclass
-
 from aml_pipeline.monitoring.drift import FEWEST_CASES, Drifted
-from aml_pipeline.steps.periods import named_periods
-from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.periods import PeriodStep
 from aml_pipeline.steps.step import Link, Outcome
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.store.outputs import Summary
 from aml_pipeline.validation.rules import DRIFT_RULES, Verdict
 
 
-@dataclass(frozen=True)
-class Drift:
-    run: Run
-    names: list[str]
-    only_pending: bool
-
+class Drift(PeriodStep):
     def materialise(self) -> Outcome:
         latest = self.run.archive.latest_scores()
-        records = [latest[p].summary for p in named_periods(self.run, self.names) if p in latest]
+        records = [latest[p].summary for p in self.periods if p in latest]
         problems: dict[str, list[str]] = {rule: [] for rule in DRIFT_RULES}
         for record in reversed(records):
             for rule, found in vars(Drifted.of(record["drift"], self.run.settings.drift)).items():

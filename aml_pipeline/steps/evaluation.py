@@ -81,7 +81,7 @@ class Evaluation(TrackedStep):
         parts = SplitCases(self.run).parts(seed)
         reported = ((parts["label"] == 1) & (parts["part"] != "test")).arg_true().to_numpy()
         fresh = never_reported(cases, reported)
-        typologies = CaseLabels(self.run).load().drop_nulls("typology")
+        typologies = CaseLabels(self.run).scan().drop_nulls("typology").collect()
         typology = pl.repeat(None, len(parts), dtype=pl.String, eager=True)
         return parts.with_columns(
             case_id=cases.table["case_id"],

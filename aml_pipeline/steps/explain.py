@@ -5,8 +5,7 @@ from datetime import date
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.monitoring.card import FOREVER
-from aml_pipeline.settings.clock import Clock
+from aml_pipeline.settings.clock import FOREVER, Clock
 from aml_pipeline.steps.alerts import read_alerts
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.scores import read_scores

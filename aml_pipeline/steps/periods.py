@@ -3,19 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import polars as pl
-
-from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.ledger.windows import duration_words
-from aml_pipeline.monitoring.alerts import rank_cases
-from aml_pipeline.monitoring.card import FOREVER, Card
-from aml_pipeline.monitoring.package import Scored
-from aml_pipeline.settings.clock import microseconds
-from aml_pipeline.settings.compute import Work
-from aml_pipeline.sources.tables import Tables
-from aml_pipeline.steps.history import History, history_for
-from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.monitoring.card import Card
+from aml_pipeline.settings.clock import FOREVER, microseconds
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.steps.history import GraphHistory, History
+from aml_pipeline.steps.ledger_history import LedgerHistory, reading_digest
 from aml_pipeline.steps.run import Run
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.store.outputs import Summary
@@ -36,9 +30,13 @@ class Calendar:
     def card(self) -> Card:
         return self.run.archive.card(self.version)
 
-    @property
+    @cached_property
     def history(self) -> History:
-        return history_for(self.run, self.card)
+        run, source = self.run, self.card.reading(self.run.settings.source)
+        if isinstance(source, PaymentsSource):
+            reading = reading_digest(source)
+            return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))
+        return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
 
     @property
     def length(self) -> int:
@@ -87,35 +85,24 @@ class Calendar:
             "input_digest"
         ]
 
-    def score(self, periods: list[int]) -> tuple[Scored, pl.DataFrame]:
-        """In one pass over their look-back. Also gives the ranked cases."""
-        first, last = min(periods), max(periods) + self.length - 1
 
-        def compute() -> tuple[Scored, pl.DataFrame]:
-            tables = self.history.tables(first - self.card.look_back, last + self.card.hindsight)
-            return self.score_tables(tables, first, last)
+@dataclass(frozen=True)
+class PeriodStep:
+    """A step of the scoring job, for the partitions with these names."""
 
-        return self.run.remember((self, first, last), compute)
+    run: Run
+    names: list[str]
+    only_pending: bool
 
-    def score_tables(self, tables: Tables, first: int, last: int) -> tuple[Scored, pl.DataFrame]:
-        scored = self.run.dispatch(self._work, self._score_here, tables, first, last)
-        budget = self.run.settings.alerts.budget
-        return scored, rank_cases(scored, self.card.threshold, self.length, budget)
-
-    @property
-    def _work(self) -> Work:
-        return "scoring" if self.card.hops else "cpu"
-
-    def _score_here(self, tables: Tables, first: int, last: int) -> Scored:
-        runtime = Runtime(self.run.device(self._work), Reporter("scoring", self.run.log))
-        return self.run.archive.package(self.version).score(tables, first, last, runtime)
-
-
-def named_periods(run: Run, names: list[str]) -> list[int]:
-    starts = Calendar.of(run, run.archive.champion()).starts
-    if strangers := [name for name in names if name not in starts]:
-        raise UserError(f"{run.dataset} has no period {strangers[0]}. Materialise arrivals first.")
-    return sorted(starts[name] for name in names)
+    @cached_property
+    def periods(self) -> list[int]:
+        run = self.run
+        starts = Calendar.of(run, run.archive.champion()).starts
+        if strangers := [name for name in self.names if name not in starts]:
+            raise UserError(
+                f"{run.dataset} has no period {strangers[0]}. Materialise arrivals first."
+            )
+        return sorted(starts[name] for name in self.names)
 
 
 def pending_periods(run: Run) -> dict[int, int]:
@@ -123,8 +110,14 @@ def pending_periods(run: Run) -> dict[int, int]:
 
     A corrected period keeps the model that issued it, so that only the data moves its alerts.
     """
-    champion, pending = Calendar.of(run, run.archive.champion()), {}
+    champion = Calendar.of(run, run.archive.champion())
     issued = {period: record.summary for period, record in run.archive.latest_alerts().items()}
+    state = ("pending", champion.version, *(summary["number"] for summary in issued.values()))
+    return run.remember(state, lambda: _find_pending(champion, issued))
+
+
+def _find_pending(champion: Calendar, issued: dict[int, Summary]) -> dict[int, int]:
+    run, pending = champion.run, {}
     if lengths := {summary["period_length"] for summary in issued.values()} - {champion.length}:
         raise UserError(
             f"period is {run.settings.period}, but {run.dataset}'s alerts were issued by periods "

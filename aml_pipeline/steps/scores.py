@@ -1,55 +1,31 @@
 """Issues the scores of periods, and of files that are given by hand."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from aml_pipeline.monitoring.card import FOREVER
-from aml_pipeline.monitoring.package import Scored
 from aml_pipeline.monitoring.volume import missing_before, usual_rows
+from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.formats import pointed_at
-from aml_pipeline.steps.history import GraphHistory, LedgerHistory
-from aml_pipeline.steps.periods import Calendar, named_periods, pending_periods
+from aml_pipeline.sources.matching import find_rows
+from aml_pipeline.steps.history import GraphHistory, History
+from aml_pipeline.steps.ledger_history import LedgerHistory
+from aml_pipeline.steps.period_scores import PeriodScores, recorded_columns, score_periods
+from aml_pipeline.steps.periods import Calendar, PeriodStep, pending_periods
 from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.sliced_scoring import ScoredSlice, SlicedScoring
 from aml_pipeline.steps.step import Outcome
 from aml_pipeline.store.fingerprints import file_digest, value_digest
 from aml_pipeline.store.outputs import Output, Summary
 from aml_pipeline.validation.rules import Verdict
 
 SCORES = "scores.parquet"
-_KEPT = (
-    "case_id",
-    "score",
-    "flagged",
-    "rank",
-    "in_budget",
-    "period",
-    "account",
-    "sender",
-    "receiver",
-)
 
 
-def scored_periods(
-    run: Run, versions: dict[int, int]
-) -> Iterator[tuple[Calendar, int, Scored, pl.DataFrame]]:
-    """Each period with the version named for it. A version makes one pass for all of its own."""
-    by_version = defaultdict(list)
-    for period, version in sorted(versions.items()):
-        by_version[version].append(period)
-    for version, periods in by_version.items():
-        calendar = Calendar.of(run, version)
-        scored, ranked = calendar.score(periods)
-        yield from ((calendar, period, scored, ranked.filter(period=period)) for period in periods)
-
-
-def _append(calendar: Calendar, ranked: pl.DataFrame, summary: Summary) -> Output:
-    kept = ranked.select(pl.selectors.by_name(_KEPT, require_all=False))
+def _append(calendar: Calendar, kept: pl.DataFrame, summary: Summary) -> Output:
     summary = summary | {
         "version": calendar.version,
         "threshold": calendar.card.threshold,
@@ -60,22 +36,17 @@ def _append(calendar: Calendar, ranked: pl.DataFrame, summary: Summary) -> Outpu
     return calendar.run.archive.scores.append(summary, lambda to: kept.write_parquet(to / SCORES))
 
 
-@dataclass(frozen=True)
-class Scores:
-    run: Run
-    names: list[str]
-    only_pending: bool
-
+class Scores(PeriodStep):
     def materialise(self) -> Outcome:
-        run, periods = self.run, named_periods(self.run, self.names)
+        run, periods = self.run, self.periods
         champion, pending = Calendar.of(run, run.archive.champion()), pending_periods(run)
         asked = [p for p in periods if p in (pending if self.only_pending else champion.ready)]
         versions = {period: pending.get(period, champion.version) for period in asked}
         with run.archive.scores.lock:
             latest = run.archive.latest_scores()
             due = {p: v for p, v in versions.items() if not self._stands(latest.get(p), v)}
-            for calendar, period, scored, ranked in scored_periods(run, due):
-                latest[period] = self._issue(calendar, period, scored, ranked)
+            for calendar, scores in score_periods(run, due):
+                latest[scores.period] = self._issue(calendar, scores)
         records = [latest[period].summary for period in asked]
         metadata = {
             "periods_scored": len(due),
@@ -93,16 +64,14 @@ class Scores:
             return False
         return not Calendar.of(self.run, version).is_corrected(record.summary)
 
-    def _issue(
-        self, calendar: Calendar, period: int, scored: Scored, ranked: pl.DataFrame
-    ) -> Output:
-        card, rows, scores = calendar.card, ranked["row"].to_numpy(), ranked["score"].to_numpy()
-        drift = card.reference.measure(card.features, scored.inputs.features, rows, scores)
-        named = {"period": period, "period_name": card.cases.clock.write(period), "drift": drift}
-        return _append(calendar, ranked, named | calendar.inputs(period))
+    def _issue(self, calendar: Calendar, scores: PeriodScores) -> Output:
+        period = scores.period
+        named = {"period": period, "period_name": calendar.card.cases.clock.write(period)}
+        summary = named | {"drift": scores.drift} | calendar.inputs(period)
+        return _append(calendar, scores.ranked, summary)
 
     def _volume(self, calendar: Calendar, periods: list[int]) -> list[Verdict]:
-        rows = {start: count for start, (count, _) in calendar.history.periods.items()}
+        rows = calendar.history.rows_by_period
         write, length = calendar.card.cases.clock.write, calendar.length
         ends = [period for period in periods if period in rows] + periods[-1:]
         missing = sorted({start for p in ends for start in missing_before(rows, p, length)})
@@ -122,30 +91,31 @@ def score_files(run: Run, paths: Sequence[Path]) -> Output:
     card, source = calendar.card, calendar.card.reading(run.settings.source)
     files = {str(file): file_digest(file) for path in paths for file in find_paths(path)}
     if not isinstance(source, PaymentsSource):
-        tables = GraphHistory(run, pointed_at(source, paths), card).tables(-FOREVER, FOREVER)
-        ranked, seen = calendar.score_tables(tables, -FOREVER, FOREVER)[1], files
+        graph, seen = GraphHistory(run, pointed_at(source, paths), card), files
+        ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)
     else:
-        given = LedgerHistory(run, source, files).tables(-FOREVER, FOREVER)["payments"]
-        review, times = card.cases.review_period, given["time"].to_numpy()
-        first, last = int(times.min()), int(times.max())
+        given = LedgerHistory(run, source, files).reader(-FOREVER, FOREVER)["payments"]
+        review, first, last = card.cases.review_period, given["time"][0], given["time"][-1]
         last = (last // review + 1) * review - 1 if review else last
-        seen = (
-            {}
-            if card.cases.spans_whole_file
-            else {p: d for p, d in run.sources.items() if p not in files}
-        )
-        seen |= files
-        history = LedgerHistory(run, source, seen)
-        tables = history.tables(first - card.look_back, last + card.hindsight)
-        ranked = calendar.score_tables(tables, first, last)[1]
         if card.cases.unit == "payment":
-            ranked = ranked.filter(pl.col("case_id").is_in(given["id"].implode()))
+            column, given = "case_id", given.select("id")
         else:
-            ranked = ranked.filter(
-                pl.col("account").is_in(pl.concat([given["sender"], given["receiver"]]).implode())
-            )
+            column, given = "account", given.select(id=pl.col("sender").append(pl.col("receiver")))
+        others = {} if card.cases.spans_whole_file else run.sources
+        seen = {path: digest for path, digest in others.items() if path not in files} | files
+        ranked = _rank_between(calendar, LedgerHistory(run, source, seen), first, last)
+        ranked = ranked.filter(find_rows(ranked[column], given["id"].cast(str)).is_not_null())
     summary = {"files": list(files), "input_digest": value_digest(list(seen.values()))}
     return _append(calendar, ranked, summary)
+
+
+def _rank_between(calendar: Calendar, history: History, first: int, last: int) -> pl.DataFrame:
+    scoring = SlicedScoring(calendar.run, calendar.version, history.reader)
+    return pl.concat(scoring.each(scoring.spans(history.rows_by_period, first, last), _recorded))
+
+
+def _recorded(found: ScoredSlice) -> pl.DataFrame:
+    return recorded_columns(found.ranked)
 
 
 def read_scores(record: Output) -> pl.DataFrame:

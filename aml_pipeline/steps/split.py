@@ -51,7 +51,8 @@ class SplitCases(CheckedStep):
 
         settings, cases = self.run.settings, CaseTable(self.run)
         end, recipe = cases.output().json(END), cases.recipe()
-        split = Split(cases.table(), CaseLabels(self.run).before, end, recipe, settings)
+        table = cases.table() if cases.unit != "payment" else cases.table("time")
+        split = Split(table, CaseLabels(self.run).before, end, recipe, settings)
         counts = split.class_counts()
         verdicts = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
         self.write_verdicts(folder, verdicts)
@@ -84,7 +85,7 @@ class SplitCases(CheckedStep):
         if cases.unit == "account":
             from aml_pipeline.cases.accounts import party_rows
 
-            parties = np.append(labels, UNKNOWN)[party_rows(cases.data().ledger, split.cases)]
+            parties = np.append(labels, UNKNOWN)[party_rows(cases.ledger(), split.cases)]
             labels = parties.max(axis=1)
         known = labels != UNKNOWN
         return attributes.filter(known) if attributes.width else attributes, labels[known]

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.tables import Tables
+from aml_pipeline.sources.tables import Choice, Tables, compact, whole
 from aml_pipeline.steps.checked import DOCS, CheckedStep
 from aml_pipeline.steps.run import digest_sources
 from aml_pipeline.steps.step import Step
@@ -45,9 +47,11 @@ class ValidatedTables(CheckedStep):
         return {"tables": SourceTables(self.run).output().digest(), "bad": self._max_bad_rows}
 
     def build(self, folder: Path) -> Summary:
+        from aml_pipeline.validation.ledger import inspected
         from aml_pipeline.validation.tables import validate_tables
 
-        tables = Tables.load(SourceTables(self.run).output().path())
+        others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected"), whole)
+        tables = Tables.load(SourceTables(self.run).output().path(), payments=inspected, **others)
         self.write_verdicts(folder, validate_tables(tables, self._max_bad_rows, folder / DOCS))
         tables["rejected"].write_parquet(folder / "quarantine.parquet")
         return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}
@@ -56,6 +60,12 @@ class ValidatedTables(CheckedStep):
         self.output()
         return SourceTables(self.run).output().digest()
 
-    def load(self, *names: str) -> Tables:
+    def load(self, **chosen: Choice) -> Tables:
         self.output()
-        return Tables.load(SourceTables(self.run).output().path(), names)
+        return Tables.load(SourceTables(self.run).output().path(), **chosen)
+
+    def between(self, first: int, last: int) -> Tables:
+        """A whole graph, or the payments from time `first` to `last`, both inclusive."""
+        within = pl.col("time").is_between(first, last)
+        graph = dict.fromkeys(("nodes", "features", "edges"), whole)
+        return self.load(payments=lambda rows: compact(rows.filter(within)), **graph)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import unreadable
@@ -24,7 +25,7 @@ def contradictions(labels: pl.DataFrame) -> Finding:
     """Another `known_at` is a newer verdict, and other activity dates are another matter."""
     same_matter = ["id", "known_at", "active_from", "active_to"]
     accused = labels.filter(pl.col("label") == 1).unique(same_matter, keep="first")
-    cleared = labels.filter(pl.col("label") == 0)
+    cleared = labels.filter(pl.col("label") == 0, pl.col("id").is_in(accused["id"].implode()))
     clashes = cleared.join(accused, on=same_matter, nulls_equal=True)
     reason = pl.format(
         "{} is licit here, but illicit on line {} of {}", quoted("id"), "line_right", "file_right"
@@ -42,10 +43,10 @@ def disordered_dates(tables: Tables) -> Finding:
     faults = [
         faulty(backwards, pl.format("the activity of {} ends before it begins", quoted("id")))
     ]
-    if tables.facts.labelled == "payment":
-        dated = labels.drop_nulls("known_at").join(tables["payments"].select("id", "time"), on="id")
+    if tables.facts.labelled == "payment" and labels["known_at"].count():
+        paid = tables["payments"]["time"].gather(find_rows(labels["id"], tables["payments"]["id"]))
         # A verdict dated by the day alone reads as midnight, before that day's payments.
-        early = dated.filter(pl.col("known_at") + DAY <= pl.col("time"))
+        early = labels.filter(labels["known_at"] + DAY <= paid)
         faults.append(faulty(early, pl.format("{} was judged before it was paid", quoted("id"))))
     return Finding.of_rows(
         *faults,
@@ -61,10 +62,9 @@ def ledger_mismatches(tables: Tables) -> Finding:
     """
     labels, unit = tables["labels"], tables.facts.labelled
     known = _ledger_ids(tables)
-    strays = labels.join(known, on="id", how="anti")
-    finding = _respelt(
-        strays, known.join(labels, on="id", how="anti") if len(strays) else known[:0]
-    )
+    strays = labels.filter(find_rows(labels["id"], known["id"]).is_null())
+    suspects = known if len(strays) else known.clear()
+    finding = _respelt(strays, suspects.filter(find_rows(suspects["id"], labels["id"]).is_null()))
     if finding.count or strays.is_empty() or known.is_empty():
         return finding
     if len(strays) < len(labels):

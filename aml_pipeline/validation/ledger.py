@@ -1,13 +1,13 @@
 """Count what breaks each of LEDGER_RULES."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 import polars as pl
 
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation import labels
+from aml_pipeline.validation.allowance import allowance
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import empty_tables, incomplete, repeated_ids, unreadable
 
@@ -37,16 +37,21 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
     }
 
 
+def inspected(payments: pl.LazyFrame) -> pl.LazyFrame:
+    """The columns that the rules read."""
+    return payments.select(
+        "id", "time", "sender", "receiver", "amount", "amount_received", "file", "line"
+    )
+
+
 def unreadable_rows(rejected: pl.DataFrame, sound_rows: int, max_bad_rows: float) -> Finding:
     finding = Finding.of_rows(
         unreadable(rejected),
         counted="Unreadable rows",
         fix="Correct these rows, or raise max_bad_rows to quarantine them and go on.",
     )
-    if max_bad_rows >= 1:
-        return replace(finding, allowed=int(max_bad_rows))
-    share = Fraction(str(max_bad_rows))  # as floats, 0.29 of 100 rows is less than 29
-    return replace(finding, allowed=int(share * (sound_rows + finding.count)))
+    allowed = allowance(max_bad_rows, pl.lit(sound_rows + finding.count))
+    return replace(finding, allowed=int(pl.select(allowed).item()))
 
 
 def _incomplete_payments(payments: pl.DataFrame) -> Finding:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from aml_pipeline.sources.matching import is_repeated
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 
@@ -24,12 +25,11 @@ def incomplete(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     reason = pl.coalesce(
         pl.when(pl.col(name).is_null()).then(pl.lit(f"the {name} is missing")) for name in columns
     )
-    return faulty(rows.filter(reason.is_not_null()), reason)
+    return faulty(rows.filter(pl.any_horizontal(pl.col(*columns).is_null())), reason)
 
 
 def repeated_ids(rows: pl.DataFrame, fix: str) -> Finding:
-    # Hashes narrow the search first: on millions of rows they cost far less than text.
-    suspects = rows.select("id", "file", "line").filter(pl.col("id").hash().is_duplicated())
+    suspects = rows.select("id", "file", "line").filter(is_repeated(rows["id"]))
     first = pl.col("file", "line").first().over("id").name.prefix("first_")
     repeats = suspects.with_columns(first).filter(~pl.col("id").is_first_distinct())
     reason = pl.format("id {} is also on line {} of {}", quoted("id"), "first_line", "first_file")

@@ -2,7 +2,8 @@ import pytest
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import SOURCE_TYPES
-from aml_pipeline.sources.formats import FORMATS, read_source
+from aml_pipeline.sources.formats import format_named, read_source
+from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.recognise import propose_entry
 from aml_pipeline_tests.sources.ledgers import moment, write
 
@@ -24,7 +25,7 @@ def read_proposed(path, home):
 
 
 def test_every_format_has_settings_and_a_reader():
-    assert FORMATS.keys() == SOURCE_TYPES.keys()
+    assert all(isinstance(format_named(name), Format) for name in SOURCE_TYPES)
 
 
 def test_amlworld_patterns_match_one_to_one(tmp_path):

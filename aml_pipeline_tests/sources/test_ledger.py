@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from xxhash import xxh3_64_hexdigest
 
+from aml_pipeline.cases.build import CaseRecipe, build_cases
+from aml_pipeline.cases.labels import case_labels
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.formats import read_source, source_files
 from aml_pipeline.sources.tables import LABEL_SCHEMA, REJECTED_SCHEMA
@@ -153,3 +156,31 @@ def test_new_files_are_read_without_labels(tmp_path):
 def test_labels_ids_and_times_cannot_be_attributes(tmp_path, attribute):
     with pytest.raises(ValidationError, match="cannot be learnt from"):
         ledger(tmp_path, LABELLED | {"typology": "kind", "id": "id"}, attributes=[attribute])
+
+
+def test_a_file_read_in_batches_is_spelt_as_all_of_its_rows_show(tmp_path, monkeypatch):
+    rows = ["03/04/2022;a;b;1,234"] * 3 + ["never;a;b;1", "13/04/2022;a;b;7,5", "01/02/2022;a;b;1"]
+    path = write(tmp_path / "a.csv", HEADER.replace(",", ";"), *rows)
+    whole = read(path)
+    monkeypatch.setattr("aml_pipeline.sources.csv_rows.BLOCK_LENGTH", 1)
+    monkeypatch.setattr("aml_pipeline.sources.raw_table._BATCH_ROWS", 1)
+    batched = read(path)
+    assert batched["payments"].rows() == whole["payments"].rows()
+    assert batched["payments"].select("time", "amount").row(0) == (moment(2022, 4, 3), 1.234)
+    assert faults(batched) == faults(whole) == [("time", 5)]
+
+
+@pytest.mark.parametrize("unit", ["payment", "account"])
+def test_a_case_whose_label_is_in_quarantine_is_not_licit(tmp_path, unit):
+    names = ["sound", "word", "date", "long", "short", "unlisted"]
+    rows = (f"{name},1,{name},CASH,5" for name in names)
+    path = write(tmp_path / "pay.csv", f"id,{HEADER}", *rows)
+    verdicts = [",sound,1,2", ",word,perhaps,2", ",date,1,soon", "a,b,long,1,2", "short,1"]
+    listed = {"path": write(tmp_path / "sar.csv", "note,who,sar,filed", *verdicts), "id": "who"}
+    listed |= {"label": "sar", "known_at": "filed", "missing": "licit", "of": unit}
+    source = ledger(path, {"id": "id"}, labels=listed, unit=unit, external_accounts=["CASH"])
+    tables = read_source(source)
+    data = build_cases(tables, CaseRecipe.settle(tables, source, CaseSettings()))
+    found = case_labels(tables, data.cases, data.ledger)
+    cases = data.cases.table["account" if unit == "account" else "case_id"].gather(found["row"])
+    assert dict(zip(cases, found["label"], strict=True)) == {"sound": 1, "unlisted": 0}

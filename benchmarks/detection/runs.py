@@ -80,7 +80,7 @@ def _groups(run: Run) -> np.ndarray:
         return np.arange(len(cases.table("time")))
     ledger = cases.data().ledger
     groups = np.where(ledger.sender >= 0, ledger.sender, ledger.receiver)
-    patterns = CaseLabels(run).load().filter(label=1).drop_nulls("typology")
+    patterns = CaseLabels(run).scan().filter(label=1).drop_nulls("typology").collect()
     numbers = patterns["typology"].rank("dense").to_numpy()
     groups[patterns["row"].to_numpy()] = ledger.account_count + numbers
     return groups

@@ -15,9 +15,9 @@ _DAYS, _TRAINING_DAYS = 100, 40
 
 
 def prepare(folder: Path, payments: int) -> None:
-    from aml_pipeline.sources.simulator.bank import simulate_bank
+    from benchmarks.inputs import bank
 
-    entry = simulate_bank(folder, payments, seed=0, days=_DAYS)
+    entry = bank(folder, payments, _DAYS)
     rows = pl.read_csv(folder / entry["path"], infer_schema=False)
     (folder / entry["path"]).unlink()
     (folder / "days").mkdir()

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
+from aml_pipeline.detectors.baselines.boosted_sums import BoostedSums
 from aml_pipeline.detectors.baselines.trees import predict_in_chunks
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.settings import detectors as settings
@@ -82,9 +83,7 @@ class Gbdt(Detector):
         return self
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:
-        def logits(rows: np.ndarray) -> np.ndarray:
-            return np.asarray(self.booster.predict(rows, raw_score=True, num_threads=1))
-
+        logits = BoostedSums.parse(self.booster.model_to_string())
         return expit(predict_in_chunks(logits, data, self.feature_names, runtime) + self.shift)
 
     def attribute(self, data: Slice) -> np.ndarray:

@@ -9,27 +9,33 @@ from aml_pipeline.cases.payments import find_recent_payments
 from aml_pipeline.features.sequences.layout import Role, time_gaps
 
 
-def payment_sequences(ledger: Ledger, length: int, look_back: int) -> Sequences:
+def payment_sequences(
+    ledger: Ledger, length: int, look_back: int, rows: range | None = None
+) -> Sequences:
     """Oldest first and the payment itself last, with places shared between its two accounts.
 
-    `look_back` is in microseconds and inclusive. The tokens are the cases.
+    `look_back` is in microseconds and inclusive. The tokens are the cases. With `rows`, only
+    those consecutive payments get a sequence.
     """
-    indices = np.empty((len(ledger), length), np.int32)
-    find_recent_payments(ledger, look_back, depth=length - 1, out=indices[:, :-1])
-    indices[:, -1] = np.arange(len(ledger))
+    rows = range(len(ledger)) if rows is None else rows
+    indices = np.empty((len(rows), length), np.int32)
+    find_recent_payments(ledger, look_back, length - 1, indices[:, :-1], rows.start)
+    indices[:, -1] = np.arange(rows.start, rows.stop)
     roles = _roles(indices, np.stack([ledger.sender, ledger.receiver], axis=1))
-    return Sequences(indices, roles, time_gaps(indices, ledger.time, ledger.time))
+    gaps = time_gaps(indices, ledger.time[rows.start : rows.stop], ledger.time)
+    return Sequences(indices, roles, gaps)
 
 
 @njit(cache=True)
 def _roles(indices: np.ndarray, parties: np.ndarray) -> np.ndarray:
     roles = np.full(indices.shape, Role.NONE.value, np.int8)
     for row in range(len(indices)):
+        own = indices[row, -1]
         for place in range(indices.shape[1] - 1):
             token = indices[row, place]
             if token != PADDING:
                 roles[row, place] = _role(
-                    parties[row, 0], parties[row, 1], parties[token, 0], parties[token, 1]
+                    parties[own, 0], parties[own, 1], parties[token, 0], parties[token, 1]
                 )
         roles[row, -1] = Role.OWN.value
     return roles

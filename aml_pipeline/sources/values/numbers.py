@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from aml_pipeline.errors import UserError
-from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.values.text import holds_value, normalise, only_where
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -22,10 +21,12 @@ def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | N
     for column in columns:
         if column is None or table.cells[column].dtype.is_numeric():
             continue
-        text = table.text(column)
+        text, question = table.text(column), ("decimal mark", column)
+        if len(table.with_earlier(question, text.clear())) >= _EVIDENCE_ROWS:
+            text = text.clear()
         marked = text.filter(text.str.contains_any([".", ","]))
         either = _tidy(marked).str.contains(_EITHER_MARK)
-        telling = marked.filter(~either).head(_EVIDENCE_ROWS)
+        telling = table.with_earlier(question, marked.filter(~either)).head(_EVIDENCE_ROWS)
         points, commas = (parse_numbers(telling, mark).count() for mark in ".,")
         if points or commas:
             return "." if points >= commas else ","
@@ -36,7 +37,7 @@ def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | N
         if either.any() and not doubt:
             doubt = table.place(column, text == marked.filter(either)[0])
     if doubt:
-        raise UserError(
+        raise UnsettledError(
             f"{doubt} may have decimals or thousands, and no other number shows which. "
             'Set `decimal_mark` to "." or ",".'
         )
@@ -87,7 +88,8 @@ def drop_currency_sign(table: RawTable, column: str) -> None:
     cells = table.cells[column]
     if cells.dtype != pl.String or not cells.str.contains(_CURRENCY_SIGN).any():
         return
-    if cells.str.extract(_CURRENCY_SIGN).drop_nulls().n_unique() == 1:
+    signs = cells.str.extract(_CURRENCY_SIGN).drop_nulls().unique()
+    if table.with_earlier(("currency sign", column), signs).n_unique() == 1:
         table.cells = table.cells.with_columns(cells.str.replace(_CURRENCY_SIGN, ""))
 
 

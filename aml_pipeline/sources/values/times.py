@@ -7,7 +7,7 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
-from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.values import dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
 from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct
@@ -53,7 +53,7 @@ class TimeReader:
             return True
         text = table.text(column).drop_nulls()
         sample = text.gather_every(len(text) // _SAMPLED_ROWS + 1)
-        sample = sample.filter(holds_value(sample))
+        sample = table.with_earlier(("dates", column), sample.filter(holds_value(sample)))
         # As a count of days, 20220901 would be 55,000 years.
         if self.unit == "day" and sample.str.contains(r"^(?:19|20)\d{6}$").sum() * 2 > len(sample):
             return True
@@ -144,10 +144,13 @@ def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _find_order(table: RawTable, column: str, days: pl.Series) -> str:
-    orders = dates.possible_orders(days.unique())
+    own = days.unique()
+    if not dates.needs_order(own).any():
+        return "day_first"  # either will do
+    orders = dates.possible_orders(table.with_earlier(("date order", column), own))
     if len(orders) > 1:
         place = table.place(column, per_distinct(days, dates.needs_order))
-        raise UserError(
+        raise UnsettledError(
             f"{place} may have the day or the month first, and the other dates do not settle it. "
             "Set `date_order` to day_first or month_first, or set `date_format`."
         )

@@ -1,0 +1,63 @@
+"""Scores a span of time slice by slice. A slice's features never leave the place that made them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from aml_pipeline.cases.slicing import slices_of_time
+from aml_pipeline.compute.executors import Value
+from aml_pipeline.detectors.base import Runtime
+from aml_pipeline.monitoring.alerts import rank_cases
+from aml_pipeline.monitoring.package import Package, Scored
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.compute import Work
+from aml_pipeline.steps.history import Reader
+from aml_pipeline.steps.progress import Reporter
+from aml_pipeline.steps.run import Run
+
+Span = tuple[int, int]  # of time, inclusive
+
+
+@dataclass(frozen=True)
+class ScoredSlice:
+    span: Span
+    package: Package
+    scored: Scored
+    ranked: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class SlicedScoring:
+    run: Run
+    version: int
+    reader: Reader
+
+    def spans(self, rows_by_period: Mapping[int, int], first: int, last: int) -> list[Span]:
+        """Accounts and nodes are scored in one piece."""
+        if self.run.archive.card(self.version).cases.unit != "payment":
+            return [(first, last)]
+        return slices_of_time(rows_by_period, first, last, self.run.settings.slice_cases)
+
+    def each(self, spans: list[Span], keep: Callable[[ScoredSlice], Value]) -> Iterator[Value]:
+        """What `keep` takes from each slice, in order. Only those of one round wait in memory."""
+        compute = self.run.settings.compute
+        width = compute.ray.parallel if compute.executor == "ray" else 1
+        score = partial(self.run.dispatch, self._work, self._score, keep)
+        for start in range(0, len(spans), width):
+            yield from self.run.side_by_side(score, spans[start : start + width])
+
+    @property
+    def _work(self) -> Work:
+        return "scoring" if self.run.archive.card(self.version).hops else "cpu"
+
+    def _score(self, keep: Callable[[ScoredSlice], Value], span: Span) -> Value:
+        run, package = self.run, self.run.archive.package(self.version)
+        card, (first, last) = package.card, span
+        runtime = Runtime(run.device(self._work), Reporter("scoring", run.log))
+        tables = self.reader(first - card.look_back, last + card.hindsight)
+        scored = package.score(tables, first, last, runtime)
+        period, budget = microseconds(run.settings.period), run.settings.alerts.budget
+        ranked = rank_cases(scored, card.threshold, period, budget)
+        return keep(ScoredSlice(span, package, scored, ranked))
