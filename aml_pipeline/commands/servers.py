@@ -90,7 +90,7 @@ def _commands(home: Home) -> dict[str, list[str]]:
             *("--backend-store-uri", mlflow.store_uri, "--no-serve-artifacts"),
             *("--default-artifact-root", mlflow.artifact_uri),
             # The default server adds an assistant that runs commands for any local user.
-            *("--gunicorn-opts", "--threads 4 --timeout 300"),
+            *("--gunicorn-opts", "--threads 4 --timeout 300 --no-control-socket"),
         ],
     }
 

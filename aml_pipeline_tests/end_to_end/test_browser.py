@@ -1,104 +1,144 @@
-"""`aml ui` in a real browser."""
+"""`aml ui` in a real browser, as a data engineer's first hour goes."""
 
 import json
 import os
-import shutil
+import re
 import signal
 import socket
-from contextlib import contextmanager
+import subprocess
 from pathlib import Path
 from urllib.request import Request, urlopen
 
+import polars as pl
+import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from aml_pipeline.orchestration.launch import open_instance
-from aml_pipeline_tests.banks import bank_home
+from aml_pipeline.tracking.tracker import open_store
+from aml_pipeline_tests.banks import bank_home, deliver
+from aml_pipeline_tests.browser import browser_page, screenshot
+from aml_pipeline_tests.networks import addresses, beyond_loopback, private_network, tracing
 from aml_pipeline_tests.runs import aml, environment
 from aml_pipeline_tests.servers import answers, free_port, process, wait_for
 
 pytestmark = pytest.mark.slow
 
-
-@contextmanager
-def browser_page():
-    """It can reach nothing but loopback."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
-    closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=closed)
-        page = browser.new_page(viewport={"width": 1600, "height": 1000})
-        page.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
-        try:
-            yield page
-        finally:
-            screenshot(page, "last")
-            browser.close()
+DAGSTER, MLFLOW = "http://127.0.0.1:3000", "http://127.0.0.1:5000"
+JOB = f"{DAGSTER}/locations/aml_pipeline.definitions/jobs/bank_training"
 
 
-def screenshot(page, name):
-    if folder := os.environ.get("AML_TEST_SCREENSHOTS"):
-        page.wait_for_timeout(1500)
-        page.screenshot(path=Path(folder) / f"{name}.png")
-
-
-def materialise_and_follow_the_links(page, home, dataset, seconds=240):
-    dagster = f"http://127.0.0.1:{home.services.ui.dagster_port}"
-    page.goto(f"{dagster}/locations/aml_pipeline.definitions/jobs/{dataset}_training")
-    page.get_by_role("button", name="Materialize all").click()
+def finished_run(home, number):
     with open_instance(home) as instance:
-        ended = wait_for(
-            lambda: [r for r in instance.get_runs() if r.is_finished], "the run", seconds, 1
-        )
-    assert ended[0].is_success
-    page.reload()
-    expect(page.get_by_text("Latest run:").first).to_be_visible()  # names show only when zoomed in
-    screenshot(page, "graph")
 
-    page.goto(f"{dagster}/assets/{dataset}/evaluation")
+        def ended():
+            return [run for run in instance.get_runs(ascending=True) if run.is_finished][number:]
+
+        return wait_for(ended, "the run", 600, every=1)[0]
+
+
+def materialise_with_a_setting(page, home):
+    page.goto(JOB)
+    page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
+    editor = page.locator(".cm-s-config-editor")
+    expect(editor).to_contain_text("set: {}")
+    typed = "resources: {aml: {config: {set: {gbdt.leaves: 5}}}}"
+    editor.evaluate("(element, text) => element.CodeMirror.setValue(text)", typed)
+    page.wait_for_timeout(2000)  # the Launchpad takes changes after a pause
+    page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
+    run = finished_run(home, 0)
+    assert run.is_success
+    return run
+
+
+def follow_the_links(page, run):
+    page.goto(f"{DAGSTER}/assets/bank/evaluation")
+    page.get_by_text("Show Markdown").first.click()
     expect(page.get_by_role("cell", name="gbdt (AF)").first).to_be_visible()
     screenshot(page, "comparison")
-    page.get_by_text("Show Markdown").first.click()
+    page.reload()
+    page.get_by_text("Show Markdown").nth(1).click()
     chart = page.get_by_alt_text("f1_by_label_ratio")
     expect(chart).to_be_visible()
     assert chart.evaluate("image => image.naturalWidth") > 0
-    screenshot(page, "chart")
 
     page.goto(page.locator("a[href*='/#/experiments/']").first.get_attribute("href"))
     expect(page.get_by_text("selected_test_f1").first).to_be_visible()
     screenshot(page, "mlflow_run")
     back = page.get_by_role("link", name="Dagster run").get_attribute("href")
-    assert back == f"{dagster}/runs/{ended[0].run_id}"
-    page.goto(page.url.partition("/runs/")[0] + "/runs")
-    expect(page.get_by_text("gbdt", exact=True).first).to_be_visible()
-    screenshot(page, "mlflow_runs")
+    assert back == f"{DAGSTER}/runs/{run.run_id}"
 
-    page.goto(f"{dagster}/assets/{dataset}/report")
+    page.goto(f"{DAGSTER}/assets/bank/report")
     page.goto(page.locator("a[href*='artifacts/report.html']").first.get_attribute("href"))
-    expect(
-        page.frame_locator("iframe").first.get_by_text(f"Model report: {dataset}")
-    ).to_be_visible()
+    expect(page.frame_locator("iframe").first.get_by_text("Model report: bank")).to_be_visible()
     screenshot(page, "report")
 
 
-@contextmanager
-def both_uis(home):
-    ports = (home.services.ui.dagster_port, home.services.ui.mlflow_port)
-    with process(["aml", "ui"], environment(home)) as servers:
-        wait_for(lambda: all(answers(f"http://127.0.0.1:{port}") for port in ports), "both UIs")
-        yield
-        servers.send_signal(signal.SIGINT)
-        assert servers.wait(90) == 0
-    assert not any(answers(f"http://127.0.0.1:{port}") for port in ports)
+def compare_two_runs(page, home):
+    experiment = open_store(home).get_experiment_by_name("bank").experiment_id
+    query = "searchFilter=tags.detector%3D%27gbdt%27&workflowType=machine_learning"
+    page.goto(f"{MLFLOW}/#/experiments/{experiment}/runs?{query}")
+    page.get_by_role("gridcell").filter(has_text="gbdt").get_by_role("button").first.click()
+    screenshot(page, "mlflow_runs")
+    for name in ("gbdt-af 50% seed 0", "gbdt-af 100% seed 0"):
+        page.get_by_role("row").filter(has_text=name).get_by_role("checkbox").first.check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
+    expect(page.get_by_role("row", name=re.compile("gbdt.leaves 5 5"))).to_be_visible()
+    expect(page.get_by_text("test_f1", exact=True).first).to_be_visible()
+    screenshot(page, "mlflow_compare")
 
 
-def test_a_dataset_is_materialised_from_the_ui(tmp_path):
-    ports = {"dagster_port": free_port(), "mlflow_port": free_port()}
-    home = bank_home(tmp_path, 25, {"ui": ports}, label_ratios=[0.5, 1.0])
-    with both_uis(home), browser_page() as page:
-        materialise_and_follow_the_links(page, home, "bank")
+def find_the_champion(page):
+    page.goto(f"{DAGSTER}/assets/bank/champion")
+    page.goto(page.locator("a[href*='/#/models/']").first.get_attribute("href"))
+    expect(page.get_by_role("row").filter(has_text="Version 1")).to_contain_text("champion")
+    screenshot(page, "champion")
+
+
+def turn_on_the_schedule(page, home):
+    page.goto(f"{DAGSTER}/locations/aml_pipeline.definitions/schedules/bank_retraining")
+    page.get_by_role("row", name="Running").locator("label").click()
+    with open_instance(home) as instance:
+        states = instance.all_instigator_state
+        running = wait_for(lambda: [s for s in states() if s.is_running], "the schedule")
+    assert [state.instigator_name for state in running] == ["bank_retraining"]
+
+
+def read_a_failed_check(page, home):
+    deliver(home, [25], lambda rows: rows.head(1).with_columns(is_laundering=pl.lit("maybe")))
+    page.goto(JOB)
+    page.get_by_role("button", name="Materialize all").click()
+    assert finished_run(home, 1).is_failure
+    page.goto(f"{DAGSTER}/assets/bank/validated_tables?view=checks")
+    page.get_by_text("known_label_values").first.click()
+    expect(page.get_by_text(re.compile(r"day25\.csv.*maybe", re.DOTALL)).first).to_be_visible()
+    screenshot(page, "failed_check")
+
+
+def test_a_first_hour_which_stays_on_loopback_and_leaves_no_process(tmp_path):
+    detectors = ["gbdt", "gcpal", "transformer", "ensemble"]
+    home = bank_home(tmp_path, 25, detectors=detectors, label_ratios=[0.5, 1.0], label_delay="1d")
+    trace, output = tmp_path / "trace", {"stdout": subprocess.PIPE, "text": True}
+    with (
+        private_network() as enter,
+        process([*enter, *tracing(trace), "aml", "ui"], environment(home), **output) as ui,
+    ):
+        assert {ui.stdout.readline().split()[1] for _ in range(2)} == {DAGSTER, MLFLOW}
+        with browser_page(enter, tmp_path) as page:
+            follow_the_links(page, materialise_with_a_setting(page, home))
+            compare_two_runs(page, home)
+            find_the_champion(page)
+            read_a_failed_check(page, home)
+            turn_on_the_schedule(page, home)
+            assert page.goto(f"{MLFLOW}/ajax-api/3.0/mlflow/assistant/config").status == 404
+        children = psutil.Process(ui.pid).children(recursive=True)
+        ui.send_signal(signal.SIGINT)
+        assert ui.wait(90) == 0
+        assert len(children) > 4
+        assert psutil.wait_procs(children, timeout=20)[1] == []
+    assert {("bind", "127.0.0.1", 3000), ("bind", "127.0.0.1", 5000)} <= addresses(trace)
+    assert beyond_loopback(trace) == set()
 
 
 def test_a_busy_port_is_named(tmp_path):
