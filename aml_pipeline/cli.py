@@ -77,6 +77,31 @@ def run(
 
 @aml.command()
 @click.argument("name")
+@click.argument("which", metavar="STUDY")
+@click.option("--preset", default="default", show_default=True, help="quick, default or paper.")
+@_set
+@click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+@_config
+def study(
+    name: str,
+    which: str,
+    preset: str,
+    assignments: tuple[str, ...],
+    as_json: bool,
+    config: Path | None,
+) -> None:
+    """Run one of the papers' experiments on dataset NAME.
+
+    STUDY is comparison, ablation, encoders, knn_features, sensitivity, robustness, depth,
+    high_risk, protocols or tune.
+    """
+    from aml_pipeline.commands.studies import run_study
+
+    run_study(config, name, which, preset, assignments, as_json)
+
+
+@aml.command()
+@click.argument("name")
 @click.argument("files", nargs=-1, type=_PATH)
 @click.option("--out", required=True, type=_PATH, help="A .parquet or .csv file to write.")
 @_set

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from aml_pipeline.orchestration.launch import run_scoring, run_training
+from aml_pipeline.orchestration.launch import run_job, run_scoring, run_training
 
 
 def environment(home):
@@ -34,3 +34,9 @@ def rebuilt(made):
 def files_holding(folder, secret):
     files = (path for path in folder.rglob("*") if path.is_file())
     return [path for path in files if secret.encode() in path.read_bytes()]
+
+
+def study(home, name, overrides=None, preset="default"):
+    """The study's metadata, from a real Dagster run in this process."""
+    job = f"study_{name}"
+    return run_job(home, next(iter(home.datasets)), job, overrides or {}, preset)[job]

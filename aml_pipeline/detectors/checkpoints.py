@@ -25,7 +25,10 @@ class Standing:
 def epoch_generator(seed: int, epoch: int) -> np.random.Generator:
     """Seeds torch too. An epoch's draws depend on no earlier ones, so none need be saved."""
     rng = np.random.default_rng([seed, epoch])
-    torch.manual_seed(int(rng.integers(2**63)))
+    # `torch.manual_seed` formats a stack trace for each absent device, which outlasts a small step.
+    torch.default_generator.manual_seed(drawn := int(rng.integers(2**63)))
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(drawn)
     return rng
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -50,20 +51,26 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
         backfill_policy=dg.BackfillPolicy.single_run() if is_partitioned else None,
     )
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
-        try:
-            with explaining_outages():
-                resource = getattr(context.resources, RESOURCE)
-                run = resource.open_run(context, home.reread(), dataset, entry.job == "training")
-                _check_executor(run.settings, settings)
-                if entry.name in catalog(run.settings):
-                    yield from _materialise(context, run, entry, key)
-                else:
-                    run.log(f"{entry.name}: not needed by this run's detectors")
-        except (UserError, OutageError) as error:
-            cause = UserError if isinstance(error, UserError) else OutageError
-            raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
+        with naming_the_cause():
+            resource = getattr(context.resources, RESOURCE)
+            run = resource.open_run(context, home.reread(), dataset, entry.job == "training")
+            _check_executor(run.settings, settings)
+            if entry.name in catalog(run.settings):
+                yield from _materialise(context, run, entry, key)
+            else:
+                run.log(f"{entry.name}: not needed by this run's detectors")
 
     return asset
+
+
+@contextmanager
+def naming_the_cause() -> Iterator[None]:
+    try:
+        with explaining_outages():
+            yield
+    except (UserError, OutageError) as error:
+        cause = UserError if isinstance(error, UserError) else OutageError
+        raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
 
 
 def _check_executor(pinned: Settings, loaded: Settings) -> None:
@@ -99,7 +106,7 @@ def _materialise(
     _announce(run, entry, outcome, time.monotonic() - started)
     yield dg.MaterializeResult(
         asset_key=key,
-        metadata={name: _metadata(value) for name, value in outcome.metadata.items()},
+        metadata={name: as_metadata(value) for name, value in outcome.metadata.items()},
         data_version=dg.DataVersion(outcome.version),
         check_results=checks,
     )
@@ -130,7 +137,7 @@ def _check_result(verdict: Verdict, key: dg.AssetKey, blocking: bool) -> dg.Asse
     )
 
 
-def _metadata(value: Any) -> Any:
+def as_metadata(value: Any) -> Any:
     if isinstance(value, Markdown):
         return dg.MetadataValue.md(str(value))
     if isinstance(value, Link):

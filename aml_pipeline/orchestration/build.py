@@ -12,6 +12,7 @@ from aml_pipeline.orchestration.placement import build_executor
 from aml_pipeline.orchestration.recovery import WATCH, build_watch
 from aml_pipeline.orchestration.resources import RESOURCE, RunSettings
 from aml_pipeline.orchestration.retraining import build_drift_sensor, build_schedule
+from aml_pipeline.orchestration.studies import build_study_jobs
 from aml_pipeline.orchestration.webhook import build_webhook_sensor
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.compute import ComputeSettings
@@ -65,4 +66,5 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
     sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []
     can_retrain = settings.split.protocol == "temporal"
     schedules = [build_schedule(home, dataset, settings.schedule)] if can_retrain else []
-    return dg.Definitions(assets.values(), schedules, sensors, jobs)
+    studies = build_study_jobs(home, dataset, settings)
+    return dg.Definitions(assets.values(), schedules, sensors, [*jobs, *studies])

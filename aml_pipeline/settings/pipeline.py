@@ -67,6 +67,7 @@ class EvaluationSettings(Section):
 class StudySettings(Section):
     """What `aml study` can be told beside the rest."""
 
+    seed_count: int = Field(5, ge=1, description="How many seeds, where `seeds` is not set.")
     pretrain_per_seed: bool = Field(
         True, description="Pretrain for each seed, so that the spread includes pretraining's."
     )

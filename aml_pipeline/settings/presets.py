@@ -27,7 +27,7 @@ def _every(options: type, values: dict[str, Any]) -> dict[str, Any]:
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "knn": {"max_cases": 20_000},
-        "study": {"trials": 6, "pretrain_per_seed": False},
+        "study": {"seed_count": 2, "trials": 6, "pretrain_per_seed": False},
         "pretraining": _QUICK_PRETRAINING,
         "gcpal": _QUICK_TRAINING,
         "transformer": {
