@@ -1,5 +1,6 @@
 """The `aml` command. Each subcommand imports what it needs, so that help is instant."""
 
+import gc
 import sys
 from pathlib import Path
 
@@ -181,9 +182,13 @@ def ui(config: Path | None) -> None:
 
 
 def main() -> None:
+    # Dagster and MLflow import many lasting objects, and sweeping them took a quarter of a rerun.
+    gc.set_threshold(50_000)
     try:
         with explaining_outages():
             aml()
     except (UserError, OutageError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, UserError) else 1)
+    finally:
+        gc.freeze()  # nor at exit

@@ -40,12 +40,12 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def validated(
-    model: type[Model], values: Any, file: Path, place: str, also_known: Sequence[str] = ()
+    model: type[Model], values: Any, file: Path, place: str, *also_known: type[BaseModel]
 ) -> Model:
     try:
         return model.model_validate(values, context={"folder": file.parent})
     except ValidationError as error:
-        known = [*describe_settings(model), *also_known]
+        known = [name for section in (model, *also_known) for name in describe_settings(section)]
         known += sorted({name.partition(".")[0] for name in known if "." in name})
         problems = "\n".join(f"  {_explain(problem, known)}" for problem in error.errors())
         raise UserError(f"{file}, {place} (with any overrides):\n{problems}") from error
@@ -79,5 +79,5 @@ def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, datase
     values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), *presets, given])
     # A misspelt name goes to the source, so that it is reported beside the name that is missing.
     own = {name: values.pop(name) for name in Settings.model_fields if name in values}
-    source = validated(source_type, values, file, place, list(describe_settings(Settings)))
+    source = validated(source_type, values, file, place, Settings)
     return validated(Settings, own | {"source": source}, file, place)
