@@ -56,12 +56,13 @@ def heat_maps(title: str, x_label: str, points: Points) -> bytes:
     for axes, (metric, grid) in zip(panels, grids.items(), strict=True):
         image = axes.imshow(grid[..., 0], cmap="Blues", aspect="auto")
         lowest, highest = image.get_clim()
-        image.set_clim(min(lowest, highest - _LEAST_RANGE), highest)
+        lowest = min(lowest, highest - _LEAST_RANGE)
+        image.set_clim(lowest, highest)
         axes.set(title=f"Test {metric}", xlabel=x_label)
         axes.set_xticks(range(len(places)), places)
         axes.set_yticks(range(len(series)), series)
         for (row, column), mean in np.ndenumerate(grid[..., 0]):
-            colour = "white" if image.norm(mean) > 0.6 else "black"
+            colour = "white" if mean > 0.4 * lowest + 0.6 * highest else "black"
             text = "" if np.isnan(mean) else f"{mean:.3f}"
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return png(panels[0])

@@ -4,7 +4,7 @@ import time
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -105,19 +105,19 @@ class Cell(TrackedStep):
         return DETECTORS[self.detector].needs_sequences
 
     @property
-    def features(self) -> SliceSource:
+    def source(self) -> SliceSource:
         return Features(self.run, self.feature_set)
 
     def load_slice(self) -> Slice:
         sequences = CaseSequences(self.run).load() if self.needs_sequences else None
-        return replace(self.features.load(), sequences=sequences)
+        return replace(self.source.load(), sequences=sequences)
 
     def scores(self) -> dict[str, np.ndarray]:
         return map_arrays(self.output().path(_SCORES))
 
 
 class DetectorCell(Cell):
-    code = ("detectors", "batches", "evaluation/budgets.py")
+    code: ClassVar[tuple[str, ...]] = ("detectors", "batches", "evaluation/budgets.py")
 
     @property
     def kind(self) -> DetectorKind:
@@ -149,7 +149,7 @@ class DetectorCell(Cell):
             "options": run.settings.options(self.detector),
             "validation": [self._folds, run.settings.evaluation.refit],
             "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
-            "cases": self.features.digest(),
+            "cases": self.source.digest(),
             "encoder": encoder and encoder.output().fingerprint,
             "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
         }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Runtime
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun
 
 _GRAPH = "knn.safetensors"
+_SHARED = ("contrastive", "weights", "checkpoints", "precision")
 ENCODER = "encoder"
 
 
@@ -68,7 +69,11 @@ class KnnGraph(_Unlabelled):
 @dataclass(frozen=True)
 class Encoder(_Unlabelled):
     other_graph: KnnGraph | None = field(default=None, kw_only=True)
-    code = ("detectors/gcpal", "detectors/contrastive.py", "detectors/weights.py", "batches")
+    code: ClassVar[tuple[str, ...]] = (
+        "batches",
+        "detectors/gcpal",
+        *(f"detectors/{name}.py" for name in _SHARED),
+    )
     work = "pretraining"
 
     @property

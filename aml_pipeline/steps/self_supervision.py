@@ -17,7 +17,7 @@ from aml_pipeline.store.outputs import Summary
 @dataclass(frozen=True)
 class BaselineEncoder(Encoder):
     detector: str
-    code = ("detectors", "batches")
+    code = ("detectors", "batches", "steps/pretraining.py")
 
     @property
     def asset(self) -> str:

@@ -3,7 +3,7 @@
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -35,7 +35,7 @@ class StudyCell(DetectorCell):
     variant: Variant
     study: str
     asset = "study_cells"
-    code: ClassVar = (
+    code = (
         *DetectorCell.code,
         *("steps/cells.py", "studies/cells.py", "studies/tail.py", "evaluation/metrics.py"),
     )
@@ -65,20 +65,20 @@ class StudyCell(DetectorCell):
     def knn_features(self) -> FeatureSet:
         return self.variant.knn_features or self.feature_set
 
-    def _source(self, feature_set: FeatureSet) -> SliceSource:
+    def _source_of(self, feature_set: FeatureSet) -> SliceSource:
         clean, noise = Features(self.run, feature_set), self.variant.noise
         seed = self.seed if self.run.settings.study.pretrain_per_seed else 0
         return NoisyFeatures(clean, noise, seed) if noise else clean
 
     @property
-    def features(self) -> SliceSource:
-        return self._source(self.feature_set)
+    def source(self) -> SliceSource:
+        return self._source_of(self.feature_set)
 
     @property
     def encoder(self) -> Encoder | None:
         plain, similar = super().encoder, self.knn_features
-        graph = KnnGraph(self.run, similar, other_features=self._source(similar))
-        return plain and replace(plain, other_features=self.features, other_graph=graph)
+        graph = KnnGraph(self.run, similar, other_features=self._source_of(similar))
+        return plain and replace(plain, other_features=self.source, other_graph=graph)
 
     @property
     def _folds(self) -> int:

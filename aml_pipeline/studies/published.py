@@ -79,7 +79,8 @@ def add_published(findings: Findings, results: Mapping[StudyCell, Result]) -> No
     for cell, result in results.items():
         protocol = followed.get(result["protocol"])
         ours[protocol, cell.detector, cell.ratio, cell.feature_set].append(result)
-    lines, unmatched = [], {}
+    lines = []
+    unmatched: dict[str, None] = {}
     for figure in (figure for figure in FIGURES if figure.data == data):
         own = [ours[figure.protocol, figure.detector, figure.ratio, kind] for kind in ("lf", "af")]
         shown = [spread_text(Row("", "", figure.ratio, found), "f1") for found in own]

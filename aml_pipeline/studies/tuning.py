@@ -54,7 +54,8 @@ def tune(runner: Runner, variants: Sequence[Variant]) -> Findings:
     # Under the random protocol, one seed's validation labels are another's test labels.
     seeds = settings.seeds[:1] if settings.split.protocol == "random" else settings.seeds
     runner.announce(runner.cells(variants, TrialCell, seeds), settings.study.trials + 1)
-    findings, chosen, present = Findings([]), {}, flatten(settings.model_dump())
+    findings, present = Findings([]), flatten(settings.model_dump())
+    chosen: dict[str, Any] = {}
     for start in variants:
         trials, names = _search(runner, start, seeds), list(RANGES[start.detector])
         values = [_value(row) for _, row in trials]

@@ -57,6 +57,7 @@ class Gin(_Convolutional):
     name = kind = "gin"
 
 
-class SkipGcn(Gcn):
+class SkipGcn(_Convolutional):
     name = "skip_gcn"
+    kind = "gcn"
     skip = True

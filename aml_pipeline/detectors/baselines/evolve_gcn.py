@@ -65,8 +65,9 @@ class EvolvingLayer(nn.Module):
         # The paper's gates have a bias for every weight. Here it is the GRU's constant input.
         self.bias = nn.Parameter(torch.zeros(width, inputs))
         self.gru = nn.GRU(inputs, inputs)
-        nn.init.zeros_(self.gru.bias_ih_l0)
-        nn.init.zeros_(self.gru.bias_hh_l0).data[inputs : 2 * inputs] = _KEEP_BIAS
+        nn.init.zeros_(self.gru.get_parameter("bias_ih_l0"))
+        gates = nn.init.zeros_(self.gru.get_parameter("bias_hh_l0"))
+        gates.data[inputs : 2 * inputs] = _KEEP_BIAS
 
     def weights(self, count: int) -> Tensor:
         """[count, width, inputs]: the layer's weights at the first `count` steps."""
