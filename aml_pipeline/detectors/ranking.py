@@ -14,13 +14,16 @@ class Ranking:
     false_alarms: np.ndarray
 
     @classmethod
-    def of(cls, labels: np.ndarray, scores: np.ndarray, licit_weight: float = 1.0) -> "Ranking":
+    def of(
+        cls, labels: np.ndarray, scores: np.ndarray, licit_weight: float | np.ndarray = 1.0
+    ) -> "Ranking":
         """`licit_weight` is how many licit cases each stands for, where they were sampled."""
         order = np.argsort(scores)[::-1]
         ordered = scores[order]
         last_of_tie = np.flatnonzero(np.diff(ordered, append=-np.inf))
         caught = np.cumsum(labels[order], dtype=np.int64)[last_of_tie]
-        return cls(ordered[last_of_tie], caught, (last_of_tie + 1 - caught) * licit_weight)
+        false_alarms = np.cumsum(((labels == 0) * licit_weight)[order])[last_of_tie]
+        return cls(ordered[last_of_tie], caught, false_alarms)
 
     @property
     def precision(self) -> np.ndarray:

@@ -13,20 +13,20 @@ from torch import Tensor, nn
 from aml_pipeline.batches.tensors import on_device
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
-from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.epochs import Epochs
+from aml_pipeline.detectors.labels import Labelled, Weighted
 from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.detectors import Training
 
 _FEWEST_STEPS_PER_EPOCH = 4
-_VALIDATION_CASES = (2000, 500)  # licit, illicit
 _FEWEST_EPOCHS = 5  # until then scores cling to the base rate, however well they rank
 _LEAST_GAIN = 0.002  # of average precision; less is noise, and not worth the epochs
 CHECKPOINT_SECONDS = 20.0  # so that a short fit writes none
 
-# From a batch's rows and labels, both on the device.
-BatchLoss = Callable[[Tensor, Tensor, np.random.Generator], Tensor]
+# From a batch's rows, labels and offsets to add to its logits, all on the device.
+BatchLoss = Callable[[Tensor, Tensor, Tensor, np.random.Generator], Tensor]
 Logits = Callable[[np.ndarray], np.ndarray]
 
 
@@ -38,10 +38,9 @@ class Trained(NamedTuple):
 class _EarlyStopping:
     """Remembers the weights with the best validation average precision."""
 
-    def __init__(self, model: nn.Module, logits: Logits, validation: Labelled, seed: int) -> None:
+    def __init__(self, model: nn.Module, logits: Logits, validation: Weighted) -> None:
         self._model, self._logits = model, logits
-        self._sample = validation.draw(*_VALIDATION_CASES, np.random.default_rng(seed))
-        self._licit_weight = math.exp(self._sample.log_odds - validation.log_odds)
+        self._sample, self._licit_weight = validation.cases, validation.weights
 
     def measure(self, standing: Standing) -> float:
         self._model.eval()
@@ -51,15 +50,6 @@ class _EarlyStopping:
             standing.best_epoch, standing.best_score = standing.epoch, precision
             standing.best_weights = copy.deepcopy(self._model.state_dict())
         return precision
-
-
-def _class_counts(train: Labelled, options: Training) -> tuple[int, int]:
-    """How many licit and illicit cases an epoch draws."""
-    illicit = min(train.illicit, max(options.cases_per_epoch // 4, 1))
-    if len(train) <= options.cases_per_epoch:
-        illicit = train.illicit
-    licit = min(options.cases_per_epoch - illicit, illicit * options.licit_per_illicit)
-    return min(licit, train.licit), illicit
 
 
 class _Descent:
@@ -72,17 +62,20 @@ class _Descent:
             self._trained, options.learning_rate, weight_decay=options.weight_decay, fused=True
         )
 
-    def run_epoch(self, sample: Labelled, epochs_done: int, rng: np.random.Generator) -> float:
+    def run_epoch(
+        self, sample: Labelled, offsets: np.ndarray, epochs_done: int, rng: np.random.Generator
+    ) -> float:
         """The mean loss. The sample goes to the device once, and the loss comes back once."""
-        options, shuffled = self._options, sample[rng.permutation(len(sample))]
+        options = self._options
         steps = max(math.ceil(len(sample) / options.batch_size), _FEWEST_STEPS_PER_EPOCH)
         steps = min(steps, len(sample))
-        rows = on_device(shuffled.rows, self._device).long().tensor_split(steps)
-        labels = on_device(shuffled.labels, self._device).float().tensor_split(steps)
+        rows = on_device(sample.rows, self._device).long().tensor_split(steps)
+        labels = on_device(sample.labels, self._device).float().tensor_split(steps)
+        added = on_device(offsets.astype(np.float32), self._device).tensor_split(steps)
         losses = []
         for step in range(steps):
             with training_precision(options.precision, self._device):
-                loss = self._loss(rows[step], labels[step], rng)
+                loss = self._loss(rows[step], labels[step], added[step], rng)
             self._descend(loss, (epochs_done + step / steps) / options.epochs)
             losses.append(loss.detach())
         return finite_loss(torch.stack(losses).mean())
@@ -105,14 +98,14 @@ def train_classifier(
 ) -> Trained:
     """Resumes from `runtime.checkpoint`, to the result of an uninterrupted fit."""
     descent = _Descent(model, batch_loss, options, runtime.device)
-    stopping = lesson.validation and _EarlyStopping(model, logits, lesson.validation, lesson.seed)
+    draws = Epochs(lesson, options)
+    stopping = lesson.validation and _EarlyStopping(model, logits, draws.validation())
     standing, saved_at = resume(runtime.checkpoint, model, descent.optimiser), time.monotonic()
     epochs, patience = lesson.stop_after or options.epochs, options.patience
     while standing.epoch < (min(epochs, standing.best_epoch + patience) if stopping else epochs):
         model.train()
         rng = epoch_generator(lesson.seed, standing.epoch)
-        sample = lesson.train.draw(*_class_counts(lesson.train, options), rng)
-        figures = {"loss": descent.run_epoch(sample, standing.epoch, rng)}
+        figures = {"loss": descent.run_epoch(*draws.draw(rng), standing.epoch, rng)}
         standing.epoch += 1
         if stopping:
             figures["epoch_average_precision"] = stopping.measure(standing)
@@ -123,9 +116,7 @@ def train_classifier(
     if stopping:
         model.load_state_dict(standing.best_weights)
     model.eval()
-    licit, illicit = _class_counts(lesson.train, options)
-    shift = lesson.train.log_odds - math.log(illicit / licit)
-    return Trained(shift, standing.best_epoch if stopping else None)
+    return Trained(draws.shift, standing.best_epoch if stopping else None)
 
 
 def finite_loss(loss: Tensor) -> float:

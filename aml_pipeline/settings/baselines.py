@@ -54,6 +54,7 @@ class Ocgtl(Supervised):
     """One-class graph transformation learning."""
 
     width: int = setting(32, "The size of a hidden layer.", ge=4, multiple_of=4)
+    hard_share: float = setting(0.0, "Licit cases drawn for looking illicit.", ge=0, lt=1)
     transformations: int = setting(3, "Extractors beside the reference one.", ge=2)
     temperature: float = setting(1.0, "Tau of the transformation loss.", ge=0.03)
     illicit_weight: float = setting(

@@ -31,10 +31,13 @@ class Training(Options):
     patience: int = setting(8, "Epochs without a better validation score before stopping.", ge=1)
     cases_per_epoch: int = setting(4096, "Most labelled cases drawn for one epoch.", ge=16)
     licit_per_illicit: int = setting(15, "Most licit cases drawn per illicit one.", ge=1)
+    hard_share: float = setting(
+        0.8, "Of plentiful licit cases, the share drawn by how illicit they look.", ge=0, lt=1
+    )
     batch_size: int = setting(256, "Cases per step; smaller for small budgets.", ge=1)
     learning_rate: float = setting(0.002, "AdamW's peak learning rate.", gt=0)
     weight_decay: float = setting(0.01, "AdamW's weight decay.", ge=0)
-    dropout: float = setting(0.2, "Dropout in the classifier.", ge=0, lt=1)
+    dropout: float = setting(0.2, "Dropout after a hidden layer.", ge=0, lt=1)
     precision: Precision = setting("auto", _PRECISION)
 
 
@@ -68,6 +71,7 @@ class Gcpal(Training):
     """GCPAL's classifier on [H || X]."""
 
     hidden: int = setting(128, "The classifier's hidden width.", ge=1)
+    input_dropout: float = setting(0.2, "Dropout on the classifier's input.", ge=0, lt=1)
     train_encoder: bool = setting(False, "Train the pretrained encoder on the labels too.")
 
 
@@ -84,6 +88,10 @@ class Transformer(Training):
         "mean_and_last", "The paper's mean over tokens, alone or plus the latest token."
     )
     case_features: bool = setting(True, "Give the classifier the case's own features too.")
+    input_dropout: float = setting(0.2, "Dropout on the classifier's input.", ge=0, lt=1)
+    train_encoder_from: int = setting(
+        50, "With fewer illicit labels, the encoder keeps its random weights.", ge=0
+    )
     graph_loss: Literal["smoothing", "contrastive"] = setting("smoothing", "The graph term.")
     graph_weight: float = setting(0.05, "Lambda: the weight of the graph term.", ge=0)
     neighbours: int = setting(2, "Neighbours drawn for each case while training.", ge=1)
@@ -103,7 +111,10 @@ class Gbdt(Options):
     learning_rate: float = setting(0.04, "Shrinkage.", gt=0)
     leaves: int = setting(31, "Most leaves in a tree.", ge=2)
     feature_share: float = setting(0.3, "The share of features that a split may use.", gt=0, le=1)
-    max_licit: int = setting(200_000, "Most licit cases drawn for fitting.", ge=100)
+    max_licit: int = setting(1_000_000, "Most licit cases drawn at random.", ge=100)
+    hard_licit: int = setting(
+        40_000, "Most of those kept for fitting, chiefly ones that look illicit.", ge=100
+    )
 
 
 @dataclass(frozen=True)

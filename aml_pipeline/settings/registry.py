@@ -46,6 +46,13 @@ DETECTORS = {
     "gbdt": DetectorKind(
         "baselines.gbdt.Gbdt", "Boosted trees (LightGBM).", detectors.Gbdt, neural=False
     ),
+    "stacked_gbdt": DetectorKind(
+        "stacked.detector.StackedGbdt",
+        "Boosted trees that also read first scores of a case's neighbours and sequence.",
+        "gbdt",
+        neural=False,
+        needs_sequences=True,
+    ),
     "random_forest": DetectorKind(
         "baselines.random_forest.RandomForest",
         "A random forest.",

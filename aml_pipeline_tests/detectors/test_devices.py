@@ -24,8 +24,16 @@ DATA, LABELS = planted_slice()
 KNN = knn_graph(DATA, "quantile", KnnSettings(k=4))[0]
 TRAIN, VALIDATION = (Labelled(rows, LABELS[rows]) for rows in np.split(np.arange(200), [150]))
 PRETRAINING = settings.Pretraining(width=8, epochs=2, batch_size=200, precision="float32")
-LEARNING = {"epochs": 5, "learning_rate": 0.03, "dropout": 0, "precision": "float32"}
-TRANSFORMER = settings.Transformer(layers=2, width=16, heads=2, length=4, **LEARNING)
+LEARNING = {
+    "epochs": 5,
+    "learning_rate": 0.03,
+    "dropout": 0,
+    "input_dropout": 0,
+    "precision": "float32",
+}
+TRANSFORMER = settings.Transformer(
+    layers=2, width=16, heads=2, length=4, train_encoder_from=0, **LEARNING
+)
 RECIPES = [
     (Gcpal, settings.Gcpal(hidden=16, **LEARNING)),
     (Gcpal, settings.Gcpal(hidden=16, train_encoder=True, **LEARNING)),

@@ -12,7 +12,14 @@ from aml_pipeline_tests.graphs import planted_slice
 
 DATA, LABELS = planted_slice()
 OPTIONS = settings.Transformer(
-    epochs=12, patience=3, cases_per_epoch=64, layers=1, width=8, length=4, learning_rate=0.02
+    train_encoder_from=0,
+    epochs=12,
+    patience=3,
+    cases_per_epoch=64,
+    layers=1,
+    width=8,
+    length=4,
+    learning_rate=0.02,
 )
 # Its labels are contrary, so the best epoch is the fifth and the fit ends with the eighth.
 STOPPING = Lesson(

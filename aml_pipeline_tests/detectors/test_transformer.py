@@ -109,3 +109,13 @@ def test_contrast_takes_neighbours_as_positives(linked):
 def test_a_batch_without_edges_has_no_graph_loss(loss):
     block = Block(Rows(torch.ones(5, 4)), torch.arange(5), Graph.of(random_edges(5, 0)))
     assert float(loss(block)) == 0
+
+
+@pytest.mark.parametrize(("least", "moves"), [(1, True), (50, False)])
+def test_the_encoder_learns_only_from_enough_illicit_labels(least, moves):
+    options = Transformer(epochs=1, layers=1, width=8, length=4, train_encoder_from=least)
+    trained = fit(options)[0].network
+    torch.manual_seed(0)
+    start = Network(6, 6, options)
+    assert torch.equal(trained.embedding.weight, start.embedding.weight) != moves
+    assert not torch.equal(trained.classifier[1].weight, start.classifier[1].weight)

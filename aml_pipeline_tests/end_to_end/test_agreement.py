@@ -32,6 +32,7 @@ KINDS = {
     "random_forest": {"detectors": ["random_forest"], "hindsight": "1d"},
     "gcpal": {"detectors": ["gcpal"], "pretraining.encoder": "gcn"},
     "transformer": {"detectors": ["transformer"]},
+    "stacked_gbdt": {"detectors": ["stacked_gbdt"]},
     "ensemble": ENSEMBLE,
     "ensemble of accounts": ENSEMBLE | {"unit": "account", "review_period": "5d"},
     "ensemble of nodes": ENSEMBLE,

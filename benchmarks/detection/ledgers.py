@@ -1,4 +1,4 @@
-"""Our boosted trees against the same trees on a peer's features."""
+"""Our boosted trees against LightGBM on a peer's features."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ class LedgerQuality:
     metric: Metric
     target: str
     setup: Setup
+    detector: str  # chosen on validation
     label_ratio: float
     peer_name: str
     peer_features: Callable[[CaseData], np.ndarray]
@@ -27,7 +28,7 @@ class LedgerQuality:
 
     def run(self, session: Session) -> Facts:
         where = session.scratch, session.repeats or SEEDS
-        ours = session.once(our_predictions, *where, self.setup, "gbdt", self.label_ratio)
+        ours = session.once(our_predictions, *where, self.setup, self.detector, self.label_ratio)
         plain = Setup(self.setup.dataset)  # no peer has hindsight
         peer = session.once(
             boosted_predictions, *where, plain, self.peer_features, self.peer_label_ratio
@@ -36,7 +37,7 @@ class LedgerQuality:
 
     def describe(self, figures: Facts) -> str:
         lines = [f"{self.work}: test {self.metric} with 95% interval; target {self.target}"]
-        for name, side in (("ours", figures["ours"]), (self.peer_name, figures["peer"])):
+        for name, side in ((self.detector, figures["ours"]), (self.peer_name, figures["peer"])):
             seeds = " ".join(f"{value:.3f}" for value in side["seeds"])
             both = f"AP {side['average_precision']:.3f}, F1 {side['f1']:.3f}"
             lines.append(f"{name}: {in_words(side)}; seeds {seeds}; {both}")

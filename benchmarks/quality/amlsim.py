@@ -10,6 +10,7 @@ BENCHMARK = LedgerQuality(
     metric="f1",
     target="0.85",
     setup=Setup(datasets.amlsim),
+    detector="gbdt",
     label_ratio=0.6,
     peer_name="aggregates + LightGBM",
     peer_features=account_aggregates,

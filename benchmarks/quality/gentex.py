@@ -10,6 +10,7 @@ BENCHMARK = LedgerQuality(
     metric="average_precision",
     target="0.72",
     setup=Setup(datasets.gentex),
+    detector="stacked_gbdt",
     label_ratio=1.0,
     peer_name="GFP + LightGBM, all labels, no hindsight",
     peer_features=gfp_features,

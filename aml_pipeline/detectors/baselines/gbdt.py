@@ -1,5 +1,6 @@
 """Boosted trees (LightGBM), sized to the label budget."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,35 +12,14 @@ from scipy.special import expit
 from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.baselines.boosted_sums import BoostedSums
+from aml_pipeline.detectors.baselines.boosting import Sample, parameters_for
 from aml_pipeline.detectors.baselines.trees import predict_in_chunks
-from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.labels import Weighted
 from aml_pipeline.settings import detectors as settings
 
 _FILE = "trees.txt"
 _REPORT_EVERY = 10
 _LEAST_SHRINKAGE = 4  # trees times learning rate
-
-
-def _parameters(train: Labelled, options: settings.Gbdt, seed: int) -> dict[str, Any]:
-    rarer = min(train.illicit, train.licit)
-    return {
-        "objective": "binary",
-        "metric": ["average_precision", "binary_logloss"],
-        "learning_rate": options.learning_rate,
-        # The stock sizes allow no split at all on a few dozen labels.
-        "num_leaves": min(options.leaves, max(4, rarer // 4)),
-        "min_data_in_leaf": min(20, max(2, rarer // 4)),
-        "min_data_in_bin": 1,
-        "lambda_l2": min(10.0, rarer / 50),
-        # With few examples many cuts fit equally well; random ones average over them.
-        "extra_trees": rarer < 50,
-        "feature_fraction_bynode": options.feature_share,
-        "max_bin": 127,
-        "seed": seed,
-        "deterministic": True,
-        "force_col_wise": True,
-        "verbosity": -1,
-    }
 
 
 @dataclass
@@ -51,12 +31,24 @@ class Gbdt(Detector):
 
     @classmethod
     def fit(cls, lesson: Lesson, options: settings.Gbdt, runtime: Runtime) -> Self:
-        rng = np.random.default_rng(lesson.seed)
-        train = lesson.train.draw(options.max_licit, lesson.train.illicit, rng)
-        trees = options.trees if lesson.validation else lesson.stop_after or options.fixed_trees
+        data, sample = lesson.data, Sample.draw(lesson, options)
+        return cls.grow(data.features.__getitem__, data.feature_names, sample, options, runtime)
 
-        def dataset(part: Labelled) -> lightgbm.Dataset:
-            return lightgbm.Dataset(lesson.data.features[part.rows], part.labels)
+    @classmethod
+    def grow(
+        cls,
+        read: Callable[[np.ndarray], np.ndarray],
+        names: tuple[str, ...],
+        sample: Sample,
+        options: settings.Gbdt,
+        runtime: Runtime,
+    ) -> Self:
+        """`read` gives the named features of some rows."""
+        held = sample.validation
+        trees = options.trees if held else sample.stop_after or options.fixed_trees
+
+        def dataset(part: Weighted) -> lightgbm.Dataset:
+            return lightgbm.Dataset(read(part.cases.rows), part.cases.labels, weight=part.weights)
 
         def report(state: lightgbm.callback.CallbackEnv) -> None:
             if (state.iteration + 1) % _REPORT_EVERY == 0:
@@ -64,13 +56,13 @@ class Gbdt(Detector):
                 figures = {names[row[1]]: row[2] for row in state.evaluation_result_list or []}
                 runtime.progress(state.iteration + 1, trees, figures)
 
-        fitted = watched = dataset(train)
+        fitted = watched = dataset(sample.train)
         callbacks: list[Any] = [report]
-        if held := lesson.validation:
-            watched = dataset(held.draw(options.max_licit // 2, held.illicit, rng))
+        if held:
+            watched = dataset(held)
             callbacks.append(lightgbm.early_stopping(options.patience, True, verbose=False))
-        parameters = _parameters(train, options, lesson.seed)
-        curves = [] if lesson.stop_after else [watched]  # the first fit has drawn them
+        parameters = parameters_for(sample.train.cases, options, sample.seed)
+        curves = [] if sample.stop_after else [watched]  # the first fit has drawn them
         grown = lightgbm.train(
             parameters, fitted, trees, curves, callbacks=callbacks, keep_training_booster=True
         )
@@ -78,8 +70,8 @@ class Gbdt(Detector):
         # A threshold between such scores would not survive a refit.
         kept = max(grown.best_iteration or trees, round(_LEAST_SHRINKAGE / options.learning_rate))
         booster = lightgbm.Booster(model_str=grown.model_to_string(num_iteration=kept))
-        self = cls(booster, lesson.data.feature_names, lesson.train.log_odds - train.log_odds)
-        self.stopped_after = booster.num_trees() if lesson.validation else None
+        self = cls(booster, names, sample.shift)
+        self.stopped_after = booster.num_trees() if held else None
         return self
 
     def score(self, data: Slice, runtime: Runtime) -> np.ndarray:

@@ -96,7 +96,7 @@ class NetworkDetector(Detector):
         forward = partial(self.network, features, view)
         self.shift, self.stopped_after = train_classifier(
             self.network,
-            lambda rows, labels, _: self.network.loss(forward(rows).float(), labels),
+            lambda rows, labels, added, _: self.network.loss(forward(rows).float() + added, labels),
             torch.no_grad()(lambda rows: forward(rows).cpu().numpy()),
             lesson,
             self.options,

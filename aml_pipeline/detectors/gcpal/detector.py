@@ -29,7 +29,7 @@ _CPU_CHUNK, _GPU_CHUNK = 8192, 262_144
 def _classifier(pretrained: Pretrained, options: settings.Gcpal) -> nn.Module:
     inputs = pretrained.options.width + len(pretrained.feature_names)
     return nn.Sequential(
-        nn.Dropout(options.dropout),
+        nn.Dropout(options.input_dropout),
         nn.Linear(inputs, options.hidden),
         nn.ReLU(),
         nn.Dropout(options.dropout),
@@ -77,7 +77,9 @@ class Gcpal(Detector):
 
         self.shift, self.stopped_after = train_classifier(
             network,
-            lambda rows, labels, _: binary_cross_entropy_with_logits(forward(rows), labels),
+            lambda rows, labels, offsets, _: binary_cross_entropy_with_logits(
+                forward(rows) + offsets, labels
+            ),
             torch.no_grad()(lambda rows: forward(rows).cpu().numpy()),
             lesson,
             options,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,11 +49,15 @@ class Transformer(Detector):
         data, scalers = lesson.data, fit_scalers(lesson.data, options.scaling)
         torch.manual_seed(lesson.seed)
         self = cls(_network(scalers, options).to(runtime.device), scalers, data.feature_names)
-        labelled = [part.rows for part in (lesson.train, lesson.validation) if part]
-        inputs = self.inputs(data.aimed_at(np.concatenate(labelled)), runtime.device)
+        labelled = [part for part in (lesson.train, lesson.validation) if part]
+        # Validation counts too, so that the refit decides alike.
+        if sum(part.illicit for part in labelled) < options.train_encoder_from:
+            self.network.freeze_encoder()
+        rows = np.concatenate([part.rows for part in labelled])
+        inputs = self.inputs(data.aimed_at(rows), runtime.device)
         self.shift, self.stopped_after = train_classifier(
             self.network,
-            lambda rows, labels, rng: self.loss(inputs, rows, labels, int(rng.integers(2**63))),
+            partial(self.loss, inputs),
             lambda rows: self.logits(inputs, rows, Runtime(runtime.device)),
             lesson,
             options,
@@ -102,12 +107,18 @@ class Transformer(Detector):
         data = replace(data, features=data.columns(self.feature_names))
         return Inputs.of(data, self.scalers, self.network.options.length, device)
 
-    def loss(self, inputs: Inputs, rows: Tensor, labels: Tensor, salt: int) -> Tensor:
-        options = self.network.options
+    def loss(
+        self,
+        inputs: Inputs,
+        rows: Tensor,
+        labels: Tensor,
+        offsets: Tensor,
+        rng: np.random.Generator,
+    ) -> Tensor:
+        options, salt = self.network.options, int(rng.integers(2**63))
         block = self._block(inputs, rows, inputs.edges.sample(rows, options.neighbours, salt))
-        error = binary_cross_entropy_with_logits(
-            self.network.classify(block, inputs.features), labels
-        )
+        logits = self.network.classify(block, inputs.features)
+        error = binary_cross_entropy_with_logits(logits + offsets, labels)
         return error + options.graph_weight * GRAPH_LOSSES[options.graph_loss](block)
 
     @torch.no_grad()

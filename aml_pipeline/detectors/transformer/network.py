@@ -64,13 +64,17 @@ class Network(nn.Module):
         self.convolution = nn.Linear(width, width)
         context = 2 * width + feature_count * options.case_features
         self.classifier = nn.Sequential(
-            nn.Dropout(options.dropout),
+            nn.Dropout(options.input_dropout),
             nn.Linear(context, width),
             nn.ReLU(),
             nn.Dropout(options.dropout),
             nn.Linear(width, 1),
             nn.Flatten(0),
         )
+
+    def freeze_encoder(self) -> None:
+        self.requires_grad_(False)
+        nn.ModuleList([self.convolution, self.classifier]).requires_grad_()
 
     def encode(self, tokens: Rows, batch: Packed) -> Tensor:
         """z [cases, width]: each case's sequence, pooled."""
