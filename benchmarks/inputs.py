@@ -15,17 +15,22 @@ from aml_pipeline.store.fingerprints import code_digest
 PUBLIC_DATA = Path(os.environ.get("AML_TEST_DATA", "../shared/data"))
 
 
+def blended_features(count: int) -> np.ndarray:
+    """Each row blends two rows of Elliptic's step 30."""
+    path = PUBLIC_DATA / "elliptic_step30/elliptic_txs_features.csv"
+    rows, rng = pl.read_csv(path, has_header=False).to_numpy()[:, 2:], np.random.default_rng(0)
+    first, second = rows[rng.integers(len(rows), size=(2, count))]
+    share = rng.beta(0.5, 0.5, (count, 1))
+    return share * first + (1 - share) * second
+
+
 def full_size_elliptic(folder: Path) -> dict[str, Any]:
-    """The real graph, steps and labels. Each feature row blends two rows of step 30."""
-    graph, step30 = PUBLIC_DATA / "elliptic_graph", PUBLIC_DATA / "elliptic_step30"
+    """The real graph, steps and labels, with blended features."""
+    graph = PUBLIC_DATA / "elliptic_graph"
     for name in ("elliptic_txs_classes.csv", "elliptic_txs_edgelist.csv"):
         shutil.copyfile(graph / name, folder / name)
     nodes = pl.read_csv(graph / "time_steps.csv")
-    rows = pl.read_csv(step30 / "elliptic_txs_features.csv", has_header=False).to_numpy()[:, 2:]
-    rng = np.random.default_rng(0)
-    first, second = rows[rng.integers(len(rows), size=(2, len(nodes)))]
-    share = rng.beta(0.5, 0.5, (len(nodes), 1))
-    features = pl.DataFrame(share * first + (1 - share) * second)
+    features = pl.DataFrame(blended_features(len(nodes)))
     nodes.hstack(features).write_csv(folder / "elliptic_txs_features.csv", include_header=False)
     return {"format": "elliptic", "path": "."}
 
