@@ -5,7 +5,8 @@ Here each split is put to a whole block of rows at once, which compiles to vecto
 """
 
 import re
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numba import njit
@@ -15,7 +16,8 @@ _ZERO = np.float32(1e-35)  # LightGBM reads anything this small as 0
 _MISSING_GOES_LEFT, _LEARNT_MISSING = 0b10, 0b1000  # bits of a split's `decision_type`
 
 
-class BoostedSums(NamedTuple):
+@dataclass(frozen=True)
+class BoostedSums:
     """The splits and leaves of all trees, end to end. A split precedes its children."""
 
     split_bounds: np.ndarray  # [trees + 1]; a tree has one leaf more than splits
@@ -50,7 +52,7 @@ class BoostedSums(NamedTuple):
         )
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return _sum_leaves(np.ascontiguousarray(rows, np.float32), *self)
+        return _sum_leaves(np.ascontiguousarray(rows, np.float32), *vars(self).values())
 
 
 @njit(cache=True, nogil=True)

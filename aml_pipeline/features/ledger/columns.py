@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from aml_pipeline.features.ledger.prefetch import prefetch
 from aml_pipeline.features.table import Feature
 
-_LARGEST = float(np.finfo(np.float32).max)
-_COLUMNS_PER_WRITE = 8  # writing one column at a time would fetch each row from memory each time
+_LARGEST = np.finfo(np.float32).max
+_AHEAD = 16  # rows
+_COLUMNS_PER_WRITE = 16  # writing one column at a time would fetch each row from memory each time
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ def _write_batch(batch: np.ndarray, rows: np.ndarray | None, table: np.ndarray, 
 @njit(cache=True)
 def _write_rows(batch: np.ndarray, rows: np.ndarray, table: np.ndarray, first: int) -> None:
     for place, row in enumerate(rows):
+        later = rows[min(place + _AHEAD, len(rows) - 1)]
+        prefetch(table, later, first)
+        prefetch(table, later, first + len(batch) - 1)
         for column in range(len(batch)):
             value = batch[column, place]
-            table[row, first + column] = np.sign(value) * _LARGEST if np.isinf(value) else value
+            value = _LARGEST if value > _LARGEST else -_LARGEST if value < -_LARGEST else value
+            table[np.uint32(row), np.uint32(first + column)] = value

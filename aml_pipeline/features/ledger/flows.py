@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.ledger.timeline import Timeline
+from aml_pipeline.features.ledger.windows import Window
 
 LOG_STEPS = 1024  # whole steps to a unit of log amount, which keeps its sums exact
 
@@ -20,6 +22,7 @@ class Flows:
     plan: FeaturePlan
     targets: range
     _first_after: dict[int, np.ndarray] = field(default_factory=dict)
+    _runs: dict[Window, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def around(cls, ledger: Ledger, plan: FeaturePlan, rows: range, hindsight: int) -> "Flows":
@@ -50,9 +53,15 @@ class Flows:
     def first_after(self, offset: int) -> np.ndarray:
         """For each moment, the first row that is later than it plus `offset`."""
         if offset not in self._first_after:
-            later = np.searchsorted(self.moments, self.moments + offset, "right")
-            self._first_after[offset] = self._moment_bounds[later]
+            self._first_after[offset] = _first_after(self.moments, self._moment_bounds, offset)
         return self._first_after[offset]
+
+    def first_within(self, window: Window) -> int:
+        """The first row that any target's window holds."""
+        if not self.targets:
+            return 0
+        time = self.ledger.time
+        return int(np.searchsorted(time, time[self.targets.start] - window.length, "right"))
 
     @cached_property
     def target_ledger(self) -> Ledger:
@@ -61,6 +70,10 @@ class Flows:
     @cached_property
     def worth(self) -> np.ndarray:
         return self.plan.money.worth(self.ledger.payments)
+
+    @cached_property
+    def has_worth(self) -> np.ndarray:
+        return ~np.isnan(self.worth)
 
     @cached_property
     def units(self) -> np.ndarray:
@@ -82,12 +95,10 @@ class Flows:
         """Payments between known accounts, by pair. Owners 2n and 2n + 1 are opposite ways."""
         sender, receiver = self.ledger.sender, self.ledger.receiver
         rows = np.flatnonzero((sender != EXTERNAL) & (receiver != EXTERNAL))
-        sender, receiver = sender[rows], receiver[rows]
-        couples = (np.minimum(sender, receiver).astype(np.int64) << 32) | np.maximum(
-            sender, receiver
-        )
-        numbers = np.unique(couples, return_inverse=True)[1]
-        return Timeline.of(2 * numbers + (sender > receiver), rows)
+        keys = Timeline.of(np.minimum(sender, receiver)[rows], rows).keys
+        _number_pairs(keys, sender, receiver, self.ledger.account_count)
+        keys.sort()
+        return Timeline(keys)
 
     @cached_property
     def pair_gaps(self) -> tuple[np.ndarray, np.ndarray]:
@@ -102,10 +113,50 @@ class Flows:
         before[~self.linking] = after[~self.linking] = 0
         return before, after
 
+    def runs(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Which payments begin a run of their pair, and which end one, by silences of `window`.
+
+        No run begins before the long window, since accounts' streams reach back no further.
+        """
+        if window not in self._runs:
+            (before, after), time = self.pair_gaps, self.ledger.time
+            begins, first = before >= window.span, self.first_within(self.plan.windows[-1])
+            begins[first:] |= before[first:] > time[first:] - time[first : first + 1]
+            self._runs[window] = begins, after >= window.span
+        return self._runs[window]
+
     @cached_property
     def new_link(self) -> np.ndarray:
         """True for one payment each time that a pair pays after no payment within memory."""
         return self.pair_gaps[0] > self.plan.memory
+
+
+@njit(cache=True)
+def _first_after(moments: np.ndarray, bounds: np.ndarray, offset: int) -> np.ndarray:
+    rows, later = np.empty(len(moments), np.int32), 0
+    for place, moment in enumerate(moments):
+        while later < len(moments) and moments[later] <= moment + offset:
+            later += 1
+        rows[place] = bounds[later]
+    return rows
+
+
+@njit(cache=True)
+def _number_pairs(
+    keys: np.ndarray, sender: np.ndarray, receiver: np.ndarray, accounts: int
+) -> None:
+    """Turns keys that are owned by a payment's lesser account into keys owned by its pair."""
+    numbers = np.full(accounts, -1, np.int32)  # of each account's latest pair with a lesser one
+    owner, owners_first, count = -1, 0, 0
+    for entry, key in enumerate(keys):
+        row = np.uint32(key)
+        if key >> 32 != owner:
+            owner, owners_first = key >> 32, count
+        other = max(sender[row], receiver[row])
+        if numbers[other] < owners_first:
+            numbers[other] = count
+            count += 1
+        keys[entry] = (2 * numbers[other] + (sender[row] > receiver[row])) << 32 | row
 
 
 def rows_between(ledger: Ledger, first: int, last: int) -> range:

@@ -34,8 +34,8 @@ def build_links(ledger: Ledger, rows: np.ndarray, max_links: int) -> Links:
     times = ledger.time[rows]
     floors = _floors(timeline.gaps(times.repeat(2)), max_links)[places]
     sizes = np.bincount(lists.ravel(), minlength=2 * ledger.account_count)
-    cursors = (np.cumsum(sizes) - sizes).astype(np.int32).repeat(3).reshape(-1, 3)
-    entries = np.empty((lists.size, 2), np.int32)
+    cursors = (np.cumsum(sizes) - sizes).astype(np.uint32).repeat(3).reshape(-1, 3)
+    entries = np.empty((lists.size, 2), np.uint32)
     entries[:, OTHER] = ends.ravel()[timeline.rows ^ 1]
     _mark_repeats(entries, ledger.account_count)
     return Links(times, lists, places.reshape(-1, 2), floors.reshape(-1, 2), entries, cursors)
@@ -59,7 +59,7 @@ def _mark_repeats(entries: np.ndarray, account_count: int) -> None:
         next_entry[entries[entry, OTHER]] = entry
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def admit(links: Links, link: int, until: int) -> int:
     """Add links from `link` on, up to the time `until` inclusive. Returns the next to add."""
     while link < len(links.times) and links.times[link] <= until:
@@ -71,7 +71,7 @@ def admit(links: Links, link: int, until: int) -> int:
     return link
 
 
-@njit(cache=True)
+@njit(cache=True, inline="always")
 def expire(links: Links, link: int, until: int) -> int:
     """Drop links from `link` on, up to the time `until` inclusive. Returns the next to drop."""
     while link < len(links.times) and links.times[link] <= until:

@@ -27,7 +27,22 @@ class Money(BaseModel):
 
     def worth(self, payments: pl.DataFrame) -> np.ndarray:
         """NaN where neither of a payment's currencies has a rate."""
-        return payments.select(_worth(self.rates)).to_series().to_numpy()
+        worth = self._convert(payments["amount"], payments["currency"], self.rates.get(UNNAMED))
+        unknown = np.flatnonzero(np.isnan(worth))
+        received = payments.select("amount_received", "currency_received")[unknown]
+        worth[unknown] = self._convert(received[:, 0], received[:, 1], None)
+        return worth
+
+    def _convert(
+        self, amounts: pl.Series, currencies: pl.Series, unnamed: float | None
+    ) -> np.ndarray:
+        currencies = currencies.cast(pl.Categorical)
+        named = currencies.unique().drop_nulls()
+        codes = named.to_physical().to_numpy()
+        rates = np.full(codes.max(initial=0) + 2, unnamed, float)  # the last is for no currency
+        rates[codes] = [self.rates.get(name, np.nan) for name in named]
+        places = currencies.to_physical().fill_null(len(rates) - 1).to_numpy()
+        return amounts.cast(pl.Float64).to_numpy() * rates[places]
 
     def to_units(self, worth: np.ndarray) -> np.ndarray:
         """An unknown worth adds nothing to a sum."""
@@ -57,15 +72,6 @@ def fit_money(payments: pl.DataFrame, given_rates: Mapping[str, float]) -> Money
         _follow_conversions(rates, conversions)
     unit = 10.0 ** (math.floor(math.log10(typical_worth)) - _DIGITS_KEPT)
     return Money(rates=dict(sorted(rates.items())), unit=unit)
-
-
-def _worth(rates: Mapping[str, float]) -> pl.Expr:
-    def rate(currency: pl.Expr) -> pl.Expr:
-        return currency.replace_strict(dict(rates), default=None, return_dtype=pl.Float64)
-
-    return pl.coalesce(
-        pl.col("amount") * rate(_currency), pl.col("amount_received") * rate(_currency_received)
-    )
 
 
 def _typical_amounts(payments: pl.DataFrame) -> dict[str, float]:

@@ -30,7 +30,7 @@ def fit_categories(payments: pl.DataFrame, most: int) -> dict[str, tuple[str, ..
 
 
 def _commonest(values: pl.Series, most: int) -> tuple[str, ...]:
-    counts = values.cast(pl.String).drop_nulls().rename("value").value_counts()
+    counts = values.drop_nulls().rename("value").value_counts().cast({"value": pl.String})
     return tuple(counts.sort("count", "value", descending=[True, False])["value"].head(most))
 
 

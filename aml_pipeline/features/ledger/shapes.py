@@ -5,6 +5,8 @@ its work for one link is bounded however large the accounts are. Numba's cache d
 changes in `links.py`: after one, touch this file too.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -43,9 +45,11 @@ SHAPES = {
     "sibling_fan_out": "links out of the busiest of the receiver's other payers",
 }
 _SHAPE_COUNT = len(SHAPES)
+# Without Numba's reference counts, which every call and every view would change under a lock.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, "cache": True}
+_inner = njit(forceinline=True, **_UNCOUNTED)
 
 
-@njit(cache=True, nogil=True)
 def count_shapes(
     links: Links,
     senders: np.ndarray,
@@ -60,8 +64,25 @@ def count_shapes(
     Times must ascend. The sweep uses `links` up.
     """
     counts = np.full((_SHAPE_COUNT, len(times)), np.nan, np.float32)
-    circles, sizes = np.empty((4, max_links), np.int32), np.zeros(4, np.int64)
+    circles, sizes = np.empty((4, max_links), np.uint32), np.zeros(4, np.uint32)
     marks = np.zeros(len(links.cursors) // 2, np.uint8)  # a bit for each circle
+    _sweep(links, senders, receivers, times, length, hindsight, circles, sizes, marks, counts)
+    return counts
+
+
+@njit(nogil=True, **_UNCOUNTED)
+def _sweep(
+    links: Links,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    times: np.ndarray,
+    length: int,
+    hindsight: int,
+    circles: np.ndarray,
+    sizes: np.ndarray,
+    marks: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     cursors, entries = links.cursors, links.entries
     admitted = expired = 0
     for question in range(len(times)):
@@ -82,10 +103,9 @@ def count_shapes(
         for circle in range(4):
             for member in range(sizes[circle]):
                 marks[circles[circle, member]] = 0
-    return counts
 
 
-@njit(cache=True, inline="always")
+@_inner
 def _prefetch_lists(
     cursors: np.ndarray, entries: np.ndarray, circles: np.ndarray, sizes: np.ndarray
 ) -> None:
@@ -99,13 +119,13 @@ def _prefetch_lists(
                 _prefetch_list(cursors, entries, 2 * account + IN)
 
 
-@njit(cache=True, inline="always")
+@_inner
 def _prefetch_list(cursors: np.ndarray, entries: np.ndarray, owner: int) -> None:
-    prefetch(entries, cursors[owner, START])
-    prefetch(entries, cursors[owner, STOP] - 1)
+    prefetch(entries, cursors[owner, START], 0)
+    prefetch(entries, cursors[owner, STOP] - 1, 0)
 
 
-@njit(cache=True, inline="always")
+@_inner
 def _prefetch_questions(
     cursors: np.ndarray,
     entries: np.ndarray,
@@ -115,13 +135,13 @@ def _prefetch_questions(
 ) -> None:
     if question + 2 < len(senders):
         for account in (senders[question + 2], receivers[question + 2]):
-            prefetch(cursors, 2 * account)
+            prefetch(cursors, 2 * account, 0)
         for account in (senders[question + 1], receivers[question + 1]):
             _prefetch_list(cursors, entries, 2 * account + OUT)
             _prefetch_list(cursors, entries, 2 * account + IN)
 
 
-@njit(cache=True)
+@_inner
 def _draw_circles(
     cursors: np.ndarray,
     entries: np.ndarray,
@@ -140,16 +160,17 @@ def _draw_circles(
             other = entries[entry, OTHER]
             if other in (sender, receiver):
                 returned |= SENDERS_PAYERS <= circle <= RECEIVERS_PAYEES
-            elif entries[entry, REPEAT] >= stop:
-                circles[circle, size] = other
-                marks[other] |= 1 << circle
-                prefetch(cursors, 2 * other)
-                size += 1
+                continue
+            # A repeat is overwritten, since a branch on it could not be foreseen.
+            circles[circle, size] = other
+            size += entries[entry, REPEAT] >= stop
+            marks[other] |= 1 << circle
+            prefetch(cursors, 2 * other, 0)
         sizes[circle] = size
     return returned
 
 
-@njit(cache=True)
+@_inner
 def _measure(
     cursors: np.ndarray,
     entries: np.ndarray,
@@ -181,7 +202,7 @@ def _measure(
     counts[12] = _busiest(cursors, co_payers, OUT)
 
 
-@njit(cache=True)
+@_inner
 def _members(accounts: np.ndarray, marks: np.ndarray, circle: int) -> int:
     count = 0
     for account in accounts:
@@ -189,7 +210,7 @@ def _members(accounts: np.ndarray, marks: np.ndarray, circle: int) -> int:
     return count
 
 
-@njit(cache=True)
+@_inner
 def _routes(
     cursors: np.ndarray,
     entries: np.ndarray,
@@ -208,7 +229,7 @@ def _routes(
     return total, most
 
 
-@njit(cache=True)
+@_inner
 def _busiest(cursors: np.ndarray, accounts: np.ndarray, way: int) -> int:
     most = 0
     for account in accounts:
@@ -216,7 +237,7 @@ def _busiest(cursors: np.ndarray, accounts: np.ndarray, way: int) -> int:
     return most
 
 
-@njit(cache=True)
+@_inner
 def _has_cycle_of_5(
     cursors: np.ndarray,
     entries: np.ndarray,
@@ -238,7 +259,7 @@ def _has_cycle_of_5(
     return routes > 0
 
 
-@njit(cache=True)
+@_inner
 def _mark_payers(
     cursors: np.ndarray, entries: np.ndarray, accounts: np.ndarray, marks: np.ndarray, mark: int
 ) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 NEVER = np.iinfo(np.int64).max  # the gap to a payment that does not exist
+_STRIDE = 4
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,9 @@ class Timeline:
 
     @classmethod
     def of(cls, owners: np.ndarray, rows: np.ndarray) -> "Timeline":
-        keys = (owners.astype(np.int64) << 32) | rows
+        keys = owners.astype(np.int64)
+        keys <<= 32
+        keys |= rows
         keys.sort()
         return cls(keys)
 
@@ -45,9 +48,7 @@ class Timeline:
 
     def gaps(self, times: np.ndarray) -> np.ndarray:
         """The time from the owner's previous entry to each entry, and a last NEVER."""
-        gaps = np.full(len(self) + 1, NEVER)
-        np.copyto(gaps[1:-1], np.diff(times[self.rows]), where=np.diff(self.owners) == 0)
-        return gaps
+        return _gaps(self.keys, times)
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,49 @@ class Spans:
         return self.stop - self.start
 
     def total(self, running: np.ndarray) -> np.ndarray:
-        return running.take(self.stop) - running.take(self.start)
+        return _differences(running, self.start, self.stop)
 
 
 def running_sum(values: np.ndarray) -> np.ndarray:
     """Of integers only. Overflow is harmless, as it cancels in a difference."""
-    running = np.zeros(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
-    np.cumsum(values, out=running[1:])
+    running = np.empty(len(values) + 1, np.int32 if values.dtype == bool else np.int64)
+    _accumulate(values, running)
     return running
+
+
+@njit(cache=True)
+def gather(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """As `take` for places that exist, without its 64-bit copy of them."""
+    found = np.empty(len(places), values.dtype)
+    for number in range(len(places)):
+        found[number] = values[np.uint32(places[number])]
+    return found
+
+
+@njit(cache=True)
+def _accumulate(values: np.ndarray, running: np.ndarray) -> None:
+    running[0] = total = 0
+    for place in range(len(values)):
+        total += values[place]
+        running[place + 1] = total
+
+
+@njit(cache=True)
+def _differences(running: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    totals = np.empty(len(start), running.dtype)
+    for asker in range(len(start)):
+        totals[asker] = running[np.uint32(stop[asker])] - running[np.uint32(start[asker])]
+    return totals
+
+
+@njit(cache=True)
+def _gaps(keys: np.ndarray, times: np.ndarray) -> np.ndarray:
+    gaps, latest, owner = np.full(len(keys) + 1, NEVER), 0, -1
+    for entry, key in enumerate(keys):
+        time = times[np.uint32(key)]
+        gaps[entry] = time - latest if key >> 32 == owner else NEVER
+        latest, owner = time, key >> 32
+    return gaps
 
 
 @njit(cache=True)
@@ -78,7 +114,13 @@ def _merge_positions(keys: np.ndarray, askers: np.ndarray, first_rows: np.ndarra
     position = 0
     for asker in range(len(askers)):
         wanted = (askers[asker] >> 32 << 32) | first_rows[asker]
-        while position < len(keys) and keys[position] < wanted:
+        # A few steps at once and without a branch, whose outcome could not be foreseen.
+        if position + _STRIDE <= len(keys):
+            steps = 0
+            for ahead in range(_STRIDE):
+                steps += keys[np.uint64(position + ahead)] < wanted
+            position += steps
+        while position < len(keys) and keys[np.uint64(position)] < wanted:
             position += 1
         positions[asker] = position
     return positions

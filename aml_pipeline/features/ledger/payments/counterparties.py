@@ -6,6 +6,7 @@ import numpy as np
 
 from aml_pipeline.features.ledger.columns import Column, ratio
 from aml_pipeline.features.ledger.payments.history import Party, Stream
+from aml_pipeline.features.ledger.timeline import gather
 from aml_pipeline.features.ledger.windows import Window
 from aml_pipeline.features.table import Feature
 
@@ -37,10 +38,9 @@ def _distinct(stream: Stream, window: Window) -> np.ndarray:
 
     A window meets at most one run of a pair, and holds a payment of any run that it meets.
     """
-    before, after = stream.flows.pair_gaps
-    begun, ended = stream.running(before >= window.span), stream.running(after >= window.span)
+    begun, ended = map(stream.running, stream.flows.runs(window))
     spans = stream.spans[window]
-    return begun.take(spans.stop) - ended.take(spans.start)
+    return gather(begun, spans.stop) - gather(ended, spans.start)
 
 
 def _new(

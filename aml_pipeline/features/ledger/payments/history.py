@@ -9,7 +9,7 @@ import numpy as np
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.features.ledger.columns import Column, ratio
 from aml_pipeline.features.ledger.flows import LOG_STEPS, Flows, spread_factor
-from aml_pipeline.features.ledger.timeline import Spans, Timeline, running_sum
+from aml_pipeline.features.ledger.timeline import Spans, Timeline, gather, running_sum
 from aml_pipeline.features.ledger.windows import Window
 from aml_pipeline.features.table import Feature
 from aml_pipeline.settings.clock import HOUR
@@ -25,11 +25,11 @@ class Stream:
 
     @cached_property
     def _moment(self) -> np.ndarray:
-        return self.flows.moment.take(self.askers.rows)
+        return gather(self.flows.moment, self.askers.rows)
 
     def position(self, offset: int) -> np.ndarray:
         """Where each asker's entries later than its time plus `offset` begin."""
-        first_rows = self.flows.first_after(offset).take(self._moment)
+        first_rows = gather(self.flows.first_after(offset), self._moment)
         return self.timeline.positions(self.askers, first_rows)
 
     @cached_property
@@ -43,14 +43,14 @@ class Stream:
 
     def running(self, values: np.ndarray) -> np.ndarray:
         """The running sum of a whole number or flag that each payment has."""
-        return running_sum(values.take(self.timeline.rows))
+        return running_sum(gather(values, self.timeline.rows))
 
     def hours_since_latest(self, earlier: Spans) -> np.ndarray:
         """From the last payment in each span to the asker; NaN for an empty span."""
         if not len(self.timeline):
             return np.full(len(self.askers), np.nan)
-        latest = self.flows.ledger.time.take(self.timeline.rows.take(earlier.stop - 1))
-        hours = (self.flows.moments.take(self._moment) - latest) / HOUR
+        latest = gather(self.flows.ledger.time, self.timeline.rows.take(earlier.stop - 1))
+        hours = (gather(self.flows.moments, self._moment) - latest) / HOUR
         return np.where(earlier.counts > 0, hours, np.nan)
 
 
@@ -59,8 +59,8 @@ class Sizes:
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        sizes = stream.flows.log_size[stream.timeline.rows].astype(np.int64)
-        self._counts = stream.running(~np.isnan(stream.flows.worth))
+        sizes = gather(stream.flows.log_size, stream.timeline.rows).astype(np.int64)
+        self._counts = stream.running(stream.flows.has_worth)
         self._totals, self._squares = running_sum(sizes), running_sum(sizes**2)
 
     def spread(self, window: Window) -> np.ndarray:
@@ -74,7 +74,7 @@ class Sizes:
             self._stream.askers.rows,
             self._stream.spans[window],
         )
-        own = np.where(np.isnan(flows.worth), np.nan, flows.log_size).take(rows)
+        own = np.where(gather(flows.has_worth, rows), gather(flows.log_size, rows), np.nan)
         rest = ratio(spans.total(self._totals) - own, spans.total(self._counts) - 1)
         return np.exp((own - rest) / LOG_STEPS)
 
@@ -98,14 +98,17 @@ class Party:
 
 
 def parties(flows: Flows) -> Iterator[Party]:
-    """The senders, then the receivers."""
-    sent, received = (_by_account(codes) for codes in (flows.ledger.sender, flows.ledger.receiver))
+    """The senders, then the receivers. Their streams reach back as far as the long window."""
+    first = flows.first_within(flows.plan.windows[-1])
+    sent, received = (
+        _by_account(side, first) for side in (flows.ledger.sender, flows.ledger.receiver)
+    )
     for role, own in (("sender", sent), ("receiver", received)):
         askers = own.within(flows.targets)
         streams = Stream(flows, sent, askers), Stream(flows, received, askers)
         yield Party(role, *streams, askers.rows - flows.targets.start)
 
 
-def _by_account(codes: np.ndarray) -> Timeline:
-    rows = np.flatnonzero(codes != EXTERNAL)
+def _by_account(codes: np.ndarray, first: int) -> Timeline:
+    rows = first + np.flatnonzero(codes[first:] != EXTERNAL)
     return Timeline.of(codes[rows], rows)

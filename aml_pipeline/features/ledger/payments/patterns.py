@@ -27,7 +27,8 @@ def _shapes(
 ) -> Iterator[Column]:
     ledger, max_links = flows.ledger, flows.plan.max_links
     cases = np.flatnonzero(flows.linking[flows.targets.start : flows.targets.stop])
-    links = build_links(ledger, np.flatnonzero(is_link), max_links)
+    first = flows.first_within(window)
+    links = build_links(ledger, first + np.flatnonzero(is_link[first:]), max_links)
 
     def sweep(rows: np.ndarray) -> np.ndarray:
         own = links._replace(cursors=links.cursors.copy())
