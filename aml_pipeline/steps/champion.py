@@ -20,6 +20,7 @@ from aml_pipeline.steps.step import Link, Outcome
 from aml_pipeline.steps.tables import ValidatedTables
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.store.outputs import MANIFEST, Output
+from aml_pipeline.store.stamps import STAMPS
 from aml_pipeline.tracking.locations import MlflowLocation
 
 _RULE = "the promotion rule"
@@ -70,7 +71,7 @@ class Champion:
             "sources": run.sources,
             "usage_log": run.usage_log and run.usage_log.name,
         }
-        without_manifest = shutil.ignore_patterns(MANIFEST)
+        without_manifest = shutil.ignore_patterns(MANIFEST, STAMPS)
         record = run.archive.models.append(
             summary,
             lambda to: shutil.copytree(

@@ -10,6 +10,7 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.steps.run import Run
 from aml_pipeline.store.fingerprints import code_digest, value_digest
 from aml_pipeline.store.outputs import Output, Summary
+from aml_pipeline.store.stamps import is_untouched, leave_stamps
 from aml_pipeline.validation.rules import Verdict
 
 
@@ -65,7 +66,11 @@ class Step(ABC):
         return self.run.outputs[self]
 
     def ensure(self, build: Callable[[Path], Summary] | None = None) -> Output:
-        output = self.run.store.ensure(self.asset, self.fingerprint, build or self.build)
+        store, fingerprint = self.run.store, self.fingerprint
+        output = store.find(self.asset, fingerprint)
+        if not (output and is_untouched(output.folder, output.files)):
+            output = store.ensure(self.asset, fingerprint, build or self.build)
+            leave_stamps(output.folder, output.files)
         return self.run.use(self, output)
 
     def materialise(self) -> Outcome:

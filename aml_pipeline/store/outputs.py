@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.store.fingerprints import file_digest, value_digest
+from aml_pipeline.store.stamps import remove_stamps
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -46,6 +47,7 @@ class Output:
             if file not in self._verified and Path(file).is_relative_to(name):
                 path = self.folder / file
                 if not path.is_file() or file_digest(path) != digest:
+                    remove_stamps(self.folder)
                     raise CorruptOutputError(f"{path} is damaged. {self.repair}")
                 self._verified.add(file)
         return self.folder / name
