@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
+from aml_pipeline.knn.cells import Cells
 from aml_pipeline.settings.pipeline import KnnSettings
 
 _RECALL_QUERIES = 1000
@@ -28,35 +29,26 @@ def nearest_neighbours(vectors: np.ndarray, settings: KnnSettings) -> Neighbours
     if len(vectors) <= settings.exact_up_to:
         return Neighbours(_search(exact, vectors, everyone, k), "exact", None)
     rng = np.random.default_rng(0)
-    index = _inverted_index(vectors)
+    index = Cells(vectors)
     # Probes are chosen on one sample and recall is reported on another, so it is not flattered.
     tuning, checking = (rng.permutation(everyone)[:_RECALL_QUERIES] for _ in range(2))
     truth = _search(exact, vectors, tuning, k)
-    while index.nprobe < index.nlist:
+    while index.probes < index.count:
         found = _search(index, vectors, tuning, k)
         if _recall(vectors, tuning, found, truth) >= min(settings.recall + 0.01, 1):
             break
-        index.nprobe = min(index.nlist, math.ceil(index.nprobe * 1.4))
+        index.probes = min(index.count, math.ceil(index.probes * 1.4))
     found = _search(index, vectors, everyone, k)
     short = np.flatnonzero((found < 0).any(axis=1))
     if len(short):  # FAISS divides by the number of queries
         found[short] = _search(exact, vectors, short, k)
     recall = _recall(vectors, checking, found[checking], _search(exact, vectors, checking, k))
-    return Neighbours(found, f"IVF{index.nlist}, {index.nprobe} probes", recall)
+    return Neighbours(found, f"IVF{index.count}, {index.probes} probes", recall)
 
 
-def _inverted_index(vectors: np.ndarray) -> faiss.IndexIVFFlat:
-    width = vectors.shape[1]
-    lists = max(1, min(round(2 * math.sqrt(len(vectors))), len(vectors) // 40))
-    index = faiss.IndexIVFFlat(faiss.IndexFlatIP(width), width, lists, faiss.METRIC_INNER_PRODUCT)
-    index.cp.max_points_per_centroid = 64
-    index.cp.min_points_per_centroid = 1
-    index.train(vectors)
-    index.add(vectors)
-    return index
-
-
-def _search(index: faiss.Index, vectors: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
+def _search(
+    index: faiss.Index | Cells, vectors: np.ndarray, rows: np.ndarray, k: int
+) -> np.ndarray:
     found = index.search(vectors[rows], k + 1)[1]
     # Among duplicates, or by dot product, a row need not be its own best match, or any.
     itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")
