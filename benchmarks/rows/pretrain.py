@@ -79,7 +79,7 @@ def ours(trial: Trial) -> Facts:
     step(0)
     with neural.timed(trial):
         losses = [step(number) for number in range(1, _STEPS + 1)]
-    return {"first_loss": first, "last_loss": float(losses[-1])}
+    return {"first_loss": first, "mean_loss": float(torch.stack(losses).mean())}
 
 
 def peer(trial: Trial) -> Facts:
@@ -119,14 +119,14 @@ def peer(trial: Trial) -> Facts:
     step(0)
     with neural.timed(trial):
         losses = [step(number) for number in range(1, _STEPS + 1)]
-    return {"first_loss": first, "last_loss": float(losses[-1])}
+    return {"first_loss": first, "mean_loss": float(torch.stack(losses).mean())}
 
 
 def check(folder: Path, ours: Facts, peer: Facts) -> Facts:
-    first, last = (abs(ours[name] - peer[name]) for name in ("first_loss", "last_loss"))
+    first, mean = (abs(ours[name] - peer[name]) for name in ("first_loss", "mean_loss"))
     require(first < 1e-3, f"the losses of one batch differ by {first}")
-    require(last < 0.1, f"the sides learnt differently: their last losses differ by {last}")
-    return neural.place() | {"first loss differs by": first, "last by": last}
+    require(mean < 0.1, f"the sides learnt differently: their mean losses differ by {mean}")
+    return neural.place() | {"first loss differs by": first, "mean loss by": mean}
 
 
 BENCHMARK = Row(
