@@ -47,3 +47,24 @@ def bank(folder: Path, payments: int, days: int = 60) -> dict[str, Any]:
     entry = json.loads((kept / "entry.json").read_text())
     (folder / entry["path"]).symlink_to(kept / entry["path"])
     return entry
+
+
+def awkward_bank(folder: Path, payments: int) -> dict[str, Any]:
+    """Dated by the day and without ids. A fifth of the rows each: a hub's, one chain, copies."""
+    entry = simulate_bank(folder, payments, seed=0)
+    rows = pl.read_csv(folder / entry["path"], infer_schema=False).drop("payment_id")
+    place = pl.int_range(pl.len())
+    kind, link = place % 10, place // 10 * 2 + place % 10
+    chained = kind.is_in([2, 3]) & (pl.col("is_laundering") == "0")
+
+    def party(side: str, hub_kind: int, step: int) -> pl.Expr:
+        in_chain = pl.when(chained).then(pl.format("L{}", link + step)).otherwise(side)
+        return pl.when(kind == hub_kind).then(pl.lit("HUB")).otherwise(in_chain).alias(side)
+
+    rows = rows.with_columns(
+        pl.col("time").str.head(10), party("sender", 0, 0), party("receiver", 1, 1)
+    )
+    copied = pl.when(kind >= 8).then(place // 10_000 * 10_000 + 4).otherwise(place)
+    rows.select(pl.all().gather(copied)).write_csv(folder / entry["path"])
+    del entry["columns"]["id"]
+    return entry

@@ -2,6 +2,7 @@
 
 python -m benchmarks.whole_run elliptic
 python -m benchmarks.whole_run 5000000 [--set detectors=[gbdt]]
+python -m benchmarks.whole_run awkward-1000000    (a hub, a long chain and duplicate rows)
 """
 
 import os
@@ -19,9 +20,11 @@ from benchmarks import inputs
 
 
 def write_input(folder: Path, size: str) -> dict[str, Any]:
-    return (
-        inputs.full_size_elliptic(folder) if size == "elliptic" else inputs.bank(folder, int(size))
-    )
+    if size == "elliptic":
+        return inputs.full_size_elliptic(folder)
+    if size.startswith("awkward-"):
+        return inputs.awkward_bank(folder, int(size.removeprefix("awkward-")))
+    return inputs.bank(folder, int(size))
 
 
 def timed_run(folder: Path, arguments: list[str]) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.peers import gfp
 
-_MOST_LICIT = 200_000  # as ours samples them; all of them would make this script far slower
+_MOST_LICIT = 200_000  # all of them would make this script several times slower
 _PARAMETERS = {
     "objective": "binary",
     "metric": "average_precision",

@@ -21,8 +21,10 @@ def per_distinct(values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> p
     """`read(values)`, at the cost of the distinct values only."""
     distinct = values.drop_nulls().unique()
     results = read(distinct)
-    if distinct.is_empty():
-        return results.extend_constant(None, len(values))
+    if not results.count():
+        return results.clear(len(values))
+    if results.dtype == values.dtype and results.equals(distinct):
+        return values
     return values.replace_strict(distinct, results, default=None, return_dtype=results.dtype)
 
 
