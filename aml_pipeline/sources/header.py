@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
-import clevercsv
-
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import Spelling, column_key
 from aml_pipeline.sources.files import DataFile
@@ -128,6 +126,8 @@ def _sniff(lines: list[str]) -> str:
     present = [delimiter for delimiter in DELIMITERS if delimiter in lines[0]] or [","]
     if len(present) == 1:
         return present[0]
+    import clevercsv  # slow to import, and seldom needed
+
     sample = "\n".join(line[:_SNIFFED_LENGTH].rstrip("\n") for line in lines)
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=present)
     return (dialect and dialect.delimiter) or present[-1]

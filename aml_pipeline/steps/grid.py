@@ -22,7 +22,7 @@ def skipped_budgets(run: Run) -> dict[tuple[float, int], str]:
     reasons = {
         (ratio, seed): f"{percent(ratio)} of labels with seed {seed} is skipped: {reason}"
         for ratio, seed in product(run.settings.label_ratios, run.settings.seeds)
-        if (reason := SplitCases(run).budget(ratio, seed).reason_to_skip)
+        if (reason := SplitCases(run).reason_to_skip(ratio, seed))
     }
     if len(reasons) == len(run.settings.label_ratios) * len(run.settings.seeds):
         raise UserError("; ".join(reasons.values()) + ". Raise label_ratios, or add labels.")

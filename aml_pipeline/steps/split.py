@@ -17,6 +17,7 @@ from aml_pipeline.store.outputs import Summary
 
 VISIBLE = "visible.json"  # the cases that may shape a model: how many, and until when
 FITTED_UNTIL = "fitted_until.json"  # the start of the test window, if there is one
+_SKIPPED = "skipped.json"  # spares an unchanged run from reading every budget
 
 
 def budget_file(ratio: float, seed: int) -> str:
@@ -30,7 +31,13 @@ def parts_file(seed: int) -> str:
 
 class SplitCases(CheckedStep):
     asset = "split"
-    code = ("evaluation/splits.py", "evaluation/windows.py", "validation", "settings/clock.py")
+    code = (
+        "evaluation/splits.py",
+        "evaluation/windows.py",
+        "evaluation/budgets.py",
+        "validation",
+        "settings/clock.py",
+    )
 
     @property
     def _trusted(self) -> list[str]:
@@ -56,14 +63,17 @@ class SplitCases(CheckedStep):
         counts = split.class_counts()
         verdicts = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
         self.write_verdicts(folder, verdicts)
-        labels = pl.Series(split.labels).replace(UNKNOWN, None)
+        labels, skipped = pl.Series(split.labels).replace(UNKNOWN, None), {}
         for seed in settings.seeds:
             parts = pl.DataFrame(
                 {"part": split.parts(seed), "label": labels, "mature": split.mature}
             )
             parts.write_parquet(folder / parts_file(seed))
             for ratio in settings.label_ratios:
-                split.budget(ratio, seed).write_parquet(folder / budget_file(ratio, seed))
+                budget, name = split.budget(ratio, seed), budget_file(ratio, seed)
+                budget.write_parquet(folder / name)
+                skipped[name] = Budget.of(budget).reason_to_skip
+        (folder / _SKIPPED).write_text(json.dumps(skipped))
         until = split.windows.visible_until if split.windows else np.iinfo(np.int64).max
         visible = {"until": until, "count": int((split.cases["time"] < until).sum())}
         (folder / FITTED_UNTIL).write_text(json.dumps(split.windows and split.windows.test_from))
@@ -95,6 +105,9 @@ class SplitCases(CheckedStep):
 
     def budget(self, ratio: float, seed: int) -> Budget:
         return Budget.of(pl.read_parquet(self.output().path(budget_file(ratio, seed)), glob=False))
+
+    def reason_to_skip(self, ratio: float, seed: int) -> str | None:
+        return self.output().json(_SKIPPED)[budget_file(ratio, seed)]
 
     def parts(self, seed: int) -> pl.DataFrame:
         table = pl.read_parquet(self.output().path(parts_file(seed)), glob=False)
