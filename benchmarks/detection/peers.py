@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from aml_pipeline.steps.cases import CaseTable
 from aml_pipeline.steps.cells import DetectorCell
 from aml_pipeline.steps.features import Features
 from aml_pipeline.steps.split import SplitCases
+from aml_pipeline.store.fingerprints import value_digest
 from benchmarks.detection.runs import Setup, build, cell_predictions, predictions
 
 _GFP_DAYS = 14  # the best of 1, 7, 14 and 28 on AMLGentex's validation days
@@ -29,8 +29,11 @@ class _PeerCell(DetectorCell):
 
     features: Callable[[CaseData], np.ndarray]
 
-    def inputs(self) -> dict[str, Any]:
-        return super().inputs() | {"peer": self.features.__name__}
+    @property
+    def fingerprint(self) -> str:
+        """A step's own would look for this file within the package."""
+        ours = DetectorCell(self.run, self.detector, self.feature_set, self.ratio, self.seed)
+        return value_digest([ours.fingerprint, self.features.__name__])[:32]
 
     def load_slice(self) -> Slice:
         run = self.run
