@@ -30,6 +30,8 @@ RANGES: dict[str, dict[str, list[Any]]] = {
         "transformer.graph_weight": [0.0, 0.01, 0.05, 0.1, 0.5, 1.0],
     },
 }
+# With few labels the encoder would stay random, and its depth and attention would mean nothing.
+_TRAINED_ATTENTION = {"transformer.train_encoder_from": 0}
 _ABLATIONS: dict[str, dict[str, Any]] = {
     "GCPAL": {},
     "no random views' loss": {"pretraining.random_view_weight": 0},
@@ -68,9 +70,9 @@ def _knn_features(_: Sequence[str]) -> list[Variant]:
     ]
 
 
-def _one_at_a_time(detector: str) -> list[Variant]:
+def _one_at_a_time(detector: str, fixed: dict[str, Any]) -> list[Variant]:
     return [
-        Variant("", detector, changes={name: value}, panel=name, x=str(value))
+        Variant("", detector, changes=fixed | {name: value}, panel=name, x=str(value))
         for name, values in RANGES[detector].items()
         if name not in (_EDGE_DROP, _FEATURE_DROP)
         for value in values
@@ -78,7 +80,7 @@ def _one_at_a_time(detector: str) -> list[Variant]:
 
 
 def _sensitivity(_: Sequence[str]) -> list[Variant]:
-    return _one_at_a_time("gcpal") + [
+    return _one_at_a_time("gcpal", {}) + [
         Variant(
             f"feature_drop {features}",
             changes={_EDGE_DROP: edges, _FEATURE_DROP: features},
@@ -154,13 +156,13 @@ _STUDIES = [
     Study(
         "depth",
         "The Transformer with 1 to 6 layers, and by the weight of its graph loss.",
-        lambda _: _one_at_a_time("transformer"),
+        lambda _: _one_at_a_time("transformer", _TRAINED_ATTENTION),
         metrics=("f1", "roc_auc", "accuracy"),
     ),
     Study(
         "high_risk",
         "The Transformer's top accounts: their scores over time, and the attention behind them.",
-        lambda _: [Variant("transformer", "transformer")],
+        lambda _: [Variant("transformer", "transformer", changes=_TRAINED_ATTENTION)],
         procedure="high_risk.high_risk",
     ),
     Study(

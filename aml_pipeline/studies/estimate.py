@@ -14,12 +14,12 @@ _FIT_COST = {
     **dict.fromkeys(["gcpal", "gae", "graphmae", "mlp"], 20),
     **dict.fromkeys(["gat", "ocgtl", "evolve_gcn"], 100),
     **dict.fromkeys(["transformer", "plain_transformer"], 200),
-    **dict.fromkeys(["gbdt", "random_forest", "inspection_l"], 400),
+    **dict.fromkeys(["gbdt", "stacked_gbdt", "random_forest", "inspection_l"], 400),
     "logistic_regression": 100,
 }
 _OTHER_FIT_COST, _PRETRAINING_COST = 50, 80
-_EPOCH_OVERHEAD = 400  # in cases
-_CELL_SECONDS = 0.2
+_EPOCH_OVERHEAD = 150  # in cases
+_CELL_SECONDS = 0.15
 
 
 def announcement(cells: Sequence[StudyCell], repeats: int) -> str:
