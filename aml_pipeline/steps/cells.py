@@ -2,6 +2,7 @@
 
 import time
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -203,12 +204,16 @@ class DetectorCell(Cell):
     def _score(self, model: Scorer, rows: np.ndarray | None, task: str, device: str) -> np.ndarray:
         data, runtime = self.load_slice(), self._runtime(task, device)
         rows = data.targets if rows is None else rows
-        return np.concatenate(
-            [
-                model.score(data.aimed_at(rows[part.start : part.stop]), runtime)
-                for part in even_slices(len(rows), self.run.settings.slice_cases)
-            ]
-        )
+
+        def score(part: range) -> np.ndarray:
+            def progress(done: int, total: int, figures: Mapping[str, float]) -> None:
+                runtime.progress(part.start + -(-done * len(part) // total), len(rows), figures)
+
+            targets = rows[part.start : part.stop]
+            return model.score(data.aimed_at(targets), replace(runtime, progress=progress))
+
+        parts = even_slices(len(rows), self.run.settings.slice_cases)
+        return np.concatenate([score(part) for part in parts])
 
     def _cross_validate(self, labelled: Labelled, device: str) -> np.ndarray | None:
         scores = np.full(len(labelled), np.nan)

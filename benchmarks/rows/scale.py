@@ -1,6 +1,6 @@
 """`aml run` on 32M payments against 5M. The smaller run is shared with the `ledger` row.
 
-Its ratio is of the time per payment, so less is better. The larger run needs 25 GB of disk.
+Its ratio is of the time per payment, so less is better. The larger run needs 22 GB of disk.
 """
 
 from benchmarks.harness import Facts, Session, require
