@@ -32,7 +32,8 @@ class Elliptic:
     """Its ratio is of the errors (1 - F1), at the label ratio where ours does worst."""
 
     def run(self, session: Session) -> Facts:
-        where, rows = (session.scratch, session.repeats or SEEDS), []
+        where = session.scratch, session.repeats or SEEDS
+        rows: list[Facts] = []
         for ratio, ours in session.once(_every_detector, *where).items():
             peer = session.once(forest_predictions, *where, _SETUP, ratio)
             detectors = {name: by_seed(found, "f1") for name, found in ours.items()}

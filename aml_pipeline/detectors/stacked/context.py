@@ -38,7 +38,7 @@ class Context:
         owners, scores = linked.owners(), self._first_scores(linked.indices)
         highest = np.zeros(len(rows), np.float32)
         np.maximum.at(highest, owners, scores)
-        columns = [np.bincount(owners, scores, len(rows)), highest]
+        columns: list[np.ndarray] = [np.bincount(owners, scores, len(rows)), highest]
         if self._roles:
             sequences = _sequences(self._data)
             scores = self._first_scores(sequences.indices[rows, :-1])
