@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 from torch_geometric.nn import GINConv
-from torch_geometric.utils import dropout_edge, k_hop_subgraph
+from torch_geometric.utils import k_hop_subgraph
 
 from aml_pipeline.settings.detectors import Pretraining
 
@@ -45,7 +45,10 @@ class Gcpal(nn.Module):
 
     def _dropped(self, features: Tensor, edges: Tensor, places: Tensor) -> tuple[Tensor, ...]:
         kept = torch.rand(len(features), 1, device=features.device) >= self.options.feature_drop
-        return features * kept, dropout_edge(edges, self.options.edge_drop)[0], places
+        # As in ours, both directions of an edge go together.
+        pairs = (edges.amin(0) * len(features) + edges.amax(0)).unique(return_inverse=True)[1]
+        chance = torch.rand(len(pairs), device=edges.device)[pairs]
+        return features * kept, edges[:, chance >= self.options.edge_drop], places
 
     def _embed(self, hidden: Tensor, edges: Tensor, places: Tensor) -> Tensor:
         for layer, norm in zip(self.layers, self.norms, strict=True):

@@ -125,7 +125,7 @@ def peer(trial: Trial) -> Facts:
 def check(folder: Path, ours: Facts, peer: Facts) -> Facts:
     first, mean = (abs(ours[name] - peer[name]) for name in ("first_loss", "mean_loss"))
     require(first < 1e-3, f"the losses of one batch differ by {first}")
-    require(mean < 0.1, f"the sides learnt differently: their mean losses differ by {mean}")
+    require(mean < 0.04, f"the sides learnt differently: their mean losses differ by {mean}")
     return neural.place() | {"first loss differs by": first, "mean loss by": mean}
 
 
