@@ -60,7 +60,9 @@ def _pod_for_each_step(home: Home, compute: ComputeSettings) -> dg.ExecutorDefin
         config["volumes"] = [{"name": "aml", "persistentVolumeClaim": {"claimName": pods.claim}}]
         config["volume_mounts"] = [{"name": "aml", "mountPath": pods.mount_path}]
 
-    @dg.executor("kubernetes", k8s_job_executor.config_schema, k8s_job_executor.get_requirements)
+    schema = k8s_job_executor.config_schema.as_field()
+
+    @dg.executor("kubernetes", schema, k8s_job_executor.get_requirements)
     def executor(context: dg.InitExecutorContext) -> dg.Executor:
         if not isinstance(context.instance.run_launcher, K8sRunLauncher):
             raise UserError(

@@ -45,7 +45,8 @@ def validated(
     try:
         return model.model_validate(values, context={"folder": file.parent})
     except ValidationError as error:
-        known = [name for section in (model, *also_known) for name in describe_settings(section)]
+        sections: list[type[BaseModel]] = [model, *also_known]
+        known = [name for section in sections for name in describe_settings(section)]
         known += sorted({name.partition(".")[0] for name in known if "." in name})
         problems = "\n".join(f"  {_explain(problem, known)}" for problem in error.errors())
         raise UserError(f"{file}, {place} (with any overrides):\n{problems}") from error
