@@ -11,3 +11,7 @@ class OutageError(Exception):
 
 class UnsuitedError(UserError):
     """A detector does not fit this dataset. The message says why; a study goes on without it."""
+
+
+class PlacementError(UserError):
+    """No machine can take the work as `compute` asks. It says nothing about a model or the data."""

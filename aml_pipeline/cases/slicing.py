@@ -6,15 +6,11 @@ Each slice derives its look-back again, so slices are as few as their limit allo
 from collections.abc import Mapping
 from itertools import pairwise
 
-_GRAIN = 1024  # rows: slices that are written side by side then share no page of their file
-
 
 def even_slices(count: int, most: int) -> list[range]:
     """At least one."""
-    grain = _GRAIN if most >= _GRAIN and count > most else 1
-    grains = -(-count // grain)
-    slices = max(-(-grains // (most // grain)), 1)
-    bounds = (min(grains * number // slices * grain, count) for number in range(slices + 1))
+    slices = max(-(-count // most), 1)
+    bounds = (count * number // slices for number in range(slices + 1))
     return [range(*ends) for ends in pairwise(bounds)]
 
 

@@ -2,7 +2,7 @@
 
 import socket
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import PlacementError
 
 
 def resolve_device(requested: str) -> str:
@@ -14,7 +14,7 @@ def resolve_device(requested: str) -> str:
     if requested == "auto":
         return "cuda" if count else "cpu"
     if (torch.device(requested).index or 0) >= count:
-        raise UserError(
+        raise PlacementError(
             f"This step asks for {requested}, but {socket.gethostname()} has {count} CUDA devices. "
             "Set compute.device to cpu, or install a CUDA build of torch."
         )

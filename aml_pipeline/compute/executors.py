@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import PlacementError
 from aml_pipeline.settings.compute import ComputeSettings, Work
 
 Item = TypeVar("Item")
@@ -36,7 +36,7 @@ def open_executor(settings: ComputeSettings, shared_folder: Callable[[], Path]) 
     try:
         from aml_pipeline.compute.ray_tasks import RayExecutor
     except ModuleNotFoundError as error:
-        raise UserError(
+        raise PlacementError(
             'compute.executor is ray, but Ray is missing. In a clone, run: pip install ".[ray]"'
         ) from error
     return RayExecutor(settings, shared_folder())

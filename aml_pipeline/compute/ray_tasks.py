@@ -15,7 +15,7 @@ from ray import exceptions
 from aml_pipeline.compute import ray_cluster
 from aml_pipeline.compute.executors import Executor, Item, Value
 from aml_pipeline.compute.relay import Parcel
-from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.errors import OutageError, PlacementError, UserError
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.compute import ComputeSettings, Work
 from aml_pipeline.store.fingerprints import code_digest
@@ -118,7 +118,7 @@ class RayExecutor(Executor):
                 ray.cancel(pending, force=True)
             parcel.messages.unlink()
         if refusal:
-            raise UserError(refusal)
+            raise PlacementError(refusal)
         return value
 
     def _follow(self, pending: Any, parcel: Parcel, work: Work, wanted: dict[str, float]) -> None:
@@ -132,7 +132,7 @@ class RayExecutor(Executor):
                 last_fit = time.monotonic()
             elif time.monotonic() - last_fit > patience:
                 nodes = "; ".join(sorted(set(map(ray_cluster.describe, ray_cluster.offers()))))
-                raise UserError(
+                raise PlacementError(
                     f"No Ray node has the {ray_cluster.describe(wanted)} that "
                     f"compute.requests.{work} asks for, after {self._settings.ray.wait}. "
                     f"Its nodes have: {nodes}."

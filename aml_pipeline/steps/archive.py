@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.registry import DETECTORS
 from aml_pipeline.store.outputs import Output, Summary
 from aml_pipeline.store.records import Records
 
@@ -90,6 +91,14 @@ class Archive:
         if version not in self._packages:
             self._packages[version] = Package.load(self.models[version].path())
         return self._packages[version]
+
+    def is_neural(self, version: int) -> bool:
+        """Whether the model, or a member of it, can use a GPU. It is not loaded for that."""
+        from aml_pipeline.detectors.base import DESCRIPTION
+
+        model = self.models[version]
+        described = (model.json(file) for file in model.files if file.endswith(DESCRIPTION))
+        return any(DETECTORS[description["detector"]].neural for description in described)
 
     def latest_scores(self) -> dict[int, Output]:
         """By period. Scores of files from outside the dataset belong to none."""

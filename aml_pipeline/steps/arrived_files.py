@@ -27,7 +27,7 @@ class ArrivedFile(Step):
     reading: str  # the digest of `source`, which cannot be hashed itself
     source: PaymentsSource = field(compare=False)
     asset = "arrivals"
-    code = ("sources", "validation", "cases/order.py")
+    code = ("sources", "validation", "cases/order.py", "settings/sources.py", "settings/clock.py")
 
     def inputs(self) -> dict[str, Any]:
         return {"file": self.digest, "reading": self.reading}

@@ -1,7 +1,7 @@
 """The assets that a dataset's settings call for. Dagster loads this, so it imports no step."""
 
 import importlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from aml_pipeline.detectors.registry import ENSEMBLE
@@ -44,6 +44,7 @@ _OPERATING_ENTRIES = [
         "champion.Champion",
         ("evaluation",),
         "Registers the selected model, and judges it against the floor or the champion.",
+        work="scoring",
     ),
     Entry(
         "performance",
@@ -79,6 +80,7 @@ _OPERATING_ENTRIES = [
         ("scores",),
         "A period's accounts to review, ranked and with their reasons.",
         job="scoring",
+        work="scoring",  # in a process of its own, it scores the period again
     ),
     Entry(
         "drift",
@@ -128,7 +130,9 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     compared = tuple(detector_asset(*variant) for variant in chosen)
     description = "Every model's test figures, and the one that did best on validation."
     entries.append(Entry("evaluation", "evaluation.Evaluation", compared, description))
-    return {entry.name: entry for entry in entries + _OPERATING_ENTRIES}
+    scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
+    entries += [replace(entry, work=entry.work and scoring) for entry in _OPERATING_ENTRIES]
+    return {entry.name: entry for entry in entries}
 
 
 def data_entries(settings: Settings) -> list[Entry]:

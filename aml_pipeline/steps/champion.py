@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.cases.owners import owners
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import PlacementError, UserError
 from aml_pipeline.evaluation.promotion import Judgement, judge_challenger, judge_floor
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.steps.archive import CHALLENGED, PROMOTED, REFUSED
@@ -132,6 +132,8 @@ class Champion:
             spans = scoring.spans(periods, start, cases["time"][-1])
             try:
                 scored = pl.concat(scoring.each(spans, _scores))
+            except PlacementError:
+                raise  # a verdict would outlast the repair
             except UserError as error:
                 return Judgement(False, f"version {version} cannot score today's data ({error})")
             scores = cases.select("case_id").join(scored, "case_id", "left", maintain_order="left")

@@ -32,7 +32,8 @@ class EnsembleCell(Cell):
         return self.identity | {"members": ", ".join(self.members())}
 
     def inputs(self) -> dict[str, Any]:
-        return {name: cell.output().fingerprint for name, cell in self.members().items()}
+        members = {name: cell.output().fingerprint for name, cell in self.members().items()}
+        return members | {"ratio_counts": self.run.settings.split.ratio_counts}
 
     @property
     def needs_sequences(self) -> bool:
@@ -46,7 +47,7 @@ class EnsembleCell(Cell):
         if "validation" in stored[0]:
             columns = np.column_stack([scores["validation"] for scores in stored])
             validation = columns @ weights
-        if budget.validation:
+        if budget.validation and self.run.settings.split.ratio_counts == "all":
             weights = fit_weights(columns, budget.validation.labels)
             validation = _cross_fitted(columns, budget.validation)
         kept = {

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from aml_pipeline.features.ledger.plan import FeaturePlan
 
 PLAN = "plan.json"
+_CODE = ("features", "cases", "steps/cases.py", "sources/tables.py")
 _VALUES, _COLUMNS, _SEQUENCES = "features.safetensors", "columns.json", "sequences.safetensors"
 
 
@@ -53,7 +54,7 @@ def _fit_plan(run: Run) -> "FeaturePlan":
 @dataclass(frozen=True)
 class Features(Step):
     feature_set: FeatureSet
-    code = ("features", "cases", "steps/cases.py")
+    code = _CODE
 
     @property
     def asset(self) -> str:
@@ -126,7 +127,7 @@ class Features(Step):
 
 class CaseSequences(Step):
     asset = "sequences"
-    code = ("features", "cases")
+    code = _CODE
 
     def inputs(self) -> dict[str, Any]:
         cases, settings = CaseTable(self.run), self.run.settings

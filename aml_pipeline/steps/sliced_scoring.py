@@ -50,7 +50,7 @@ class SlicedScoring:
 
     @property
     def _work(self) -> Work:
-        return "scoring" if self.run.archive.card(self.version).hops else "cpu"
+        return "scoring" if self.run.archive.is_neural(self.version) else "cpu"
 
     def _score(self, keep: Callable[[ScoredSlice], Value], span: Span) -> Value:
         run, package = self.run, self.run.archive.package(self.version)

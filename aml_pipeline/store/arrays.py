@@ -3,6 +3,7 @@
 The library's own NumPy functions would copy each array, and cannot write one piece by piece.
 """
 
+import fcntl
 import json
 import math
 import mmap
@@ -39,6 +40,8 @@ def write_rows(path: Path, arrays: Mapping[str, np.ndarray], first: int) -> None
     """Into a created file, from row `first` on. Processes may write other rows meanwhile."""
     header, body = _read_header(path)
     with path.open("r+b") as file:
+        # A network file system writes whole pages back, which would undo a neighbour's rows.
+        fcntl.flock(file, fcntl.LOCK_EX)
         for name, array in arrays.items():
             row_bytes = math.prod(array.shape[1:]) * array.itemsize
             file.seek(body + header[name]["data_offsets"][0] + first * row_bytes)

@@ -14,8 +14,10 @@ import polars as pl
 import pytest
 
 import aml_pipeline
+from aml_pipeline.commands.scoring import score
 from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline.tracking.tracker import open_store
+from aml_pipeline_tests.banks import bank_home
 from aml_pipeline_tests.compute.cluster import ADDRESS, TOKEN, ray_cluster
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 from aml_pipeline_tests.runs import aml, files_holding, train
@@ -90,6 +92,22 @@ def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, local, 
     here, there = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("here", "there"))
     assert len(here)
     assert here.equals(there)
+
+
+def test_a_ledgers_slices_on_the_cluster_equal_the_whole_here(cluster, tmp_path):
+    trees = {"detectors": ["stacked_gbdt"]}
+    whole = bank_home(tmp_path / "whole", 30, **trees)
+    sliced = bank_home(tmp_path / "sliced", 30, compute=ON_RAY, slice_cases=1000, **trees)
+    made = train(whole)
+    score(whole.settings_file, "bank", [], tmp_path / "here.parquet", [])
+    answer = json.loads(finish(cluster, sliced, "run", "bank", "--json")[0])
+    finish(cluster, sliced, "score", "bank", "--out", tmp_path / "there.parquet")
+    for here, there in (
+        (made["evaluation"]["results"][0]["predictions"], answer["results"][0]["predictions"]),
+        (tmp_path / "here.parquet", tmp_path / "there.parquet"),
+    ):
+        assert len(pl.read_parquet(here)) > 1000
+        assert pl.read_parquet(here).equals(pl.read_parquet(there))
 
 
 def test_each_kind_of_work_lands_on_its_node_and_says_so(home, answer):

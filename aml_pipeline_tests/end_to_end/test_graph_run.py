@@ -184,3 +184,17 @@ def test_failed_validation_stops_everything_below_it(tmp_path):
         assert instance.get_latest_materialization_event(key) is None
     with pytest.raises(UserError, match="failed validation"):
         train(home, select=["cases"])
+
+
+@pytest.mark.parametrize(("counts", "are_equal"), [("all", False), ("training", True)])
+def test_the_ensemble_is_fitted_only_on_labels_that_the_ratio_counts(tmp_path, counts, are_equal):
+    home = graph_home(tmp_path, *graph_tables(), detectors=["gbdt", "random_forest", "ensemble"])
+    upstream = "source_tables validated_tables cases labels split features_af gbdt random_forest"
+    train(
+        home,
+        {"split.ratio_counts": counts, "evaluation.refit": False},
+        [*upstream.split(), "ensemble"],
+    )
+    (saved,) = home.state.glob("outputs/net/ensemble/*/model/detector.json")
+    weights = json.loads(saved.read_text())["state"]["weights"]
+    assert (list(weights.values()) == [0.5, 0.5]) == are_equal

@@ -10,7 +10,7 @@ from aml_pipeline.steps.decisions import promote, roll_back
 from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import DAYS, bank_home, date_of
-from aml_pipeline_tests.runs import train
+from aml_pipeline_tests.runs import score_new, train
 
 STUMP = {"gbdt": {"trees": 1, "fixed_trees": 1, "leaves": 3}}
 
@@ -59,6 +59,21 @@ def test_a_champion_is_guarded(tmp_path):
     open_store(home).delete_registered_model("bank")
     train(home, {"promotion": "auto", "gbdt.trees": 30})
     assert aliases(home) == {"champion": 4}
+
+
+def test_a_missing_gpu_is_no_verdict_and_trees_need_none(tmp_path):
+    home, absent = bank_home(tmp_path, DAYS), {"compute.device": "cuda:99"}
+    archive, network = Archive(home, "bank"), {"detectors": ["mlp"], "mlp.epochs": 4}
+    train(home, {"detectors": ["stacked_gbdt"]})
+    assert archive.card(1).hops
+    assert score_new(home, absent)["scores"]["cases"]
+    train(home, network, select=["mlp", "evaluation"])
+    network["promotion_rule"] = {"min_roc_auc": 0, "min_average_precision": 0}
+    with pytest.raises(UserError, match="asks for cuda:99"):
+        train(home, network | absent, select=["champion"])
+    assert len(archive.standing().decisions) == 1
+    train(home, network, select=["champion"])
+    assert archive.standing().challenge["figures"]["challenger"] > 0
 
 
 def test_a_model_refuses_code_that_scores_its_probe_differently(tmp_path, monkeypatch):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -62,6 +63,15 @@ def test_everything_has_a_description(tmp_path):
     for things in (definitions.resolve_all_asset_specs(), *kinds):
         assert things
         assert [thing for thing in things if not thing.description] == []
+
+
+@pytest.mark.parametrize(("detector", "gpus"), [("stacked_gbdt", None), ("mlp", "1")])
+def test_the_pods_that_score_ask_for_a_gpu_only_with_a_neural_detector(tmp_path, detector, gpus):
+    definitions = build_definitions(bank_home(tmp_path, 0, detectors=[detector]))
+    for name in ("champion", "scores", "alerts"):
+        tag = definitions.resolve_assets_def(["bank", name]).op.tags["dagster-k8s/config"]
+        limits = json.loads(tag)["container_config"]["resources"].get("limits", {})
+        assert limits.get("nvidia.com/gpu") == gpus
 
 
 def test_a_teams_own_definitions_keep_their_executor(tmp_path):

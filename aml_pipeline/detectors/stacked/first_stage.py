@@ -21,8 +21,8 @@ class FirstStage:
     """Two models, fitted on alternate stretches of the training window.
 
     A case in that window is scored by the model of the other stretches, and a later one by both.
-    So a label never reaches a neighbour, and the second stage learns on scores like those of
-    new cases.
+    So no first score comes from its case's own label, and the second stage learns on scores like
+    those of new cases.
     """
 
     halves: list[Gbdt]
