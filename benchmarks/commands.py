@@ -1,6 +1,8 @@
 """Times each command, the code location and a served request, from process start to end.
 
 python -m benchmarks.commands [PAYMENTS]...
+
+The ledger is awkward: it has a hub, a long chain and duplicate rows.
 """
 
 import json
@@ -21,30 +23,14 @@ from urllib.request import Request, urlopen
 import polars as pl
 
 from benchmarks.homes import DATASET, aml, environment, write_home
-from benchmarks.inputs import bank
+from benchmarks.inputs import awkward_bank
 
 Timing = tuple[str, Callable[[], object]]
 
 
-def _made_awkward(rows: pl.DataFrame) -> pl.DataFrame:
-    """A tenth of the payments each go to one hub, form one chain, and repeat another."""
-    number = pl.int_range(pl.len())
-    kind, is_licit = number % 10, pl.col("is_laundering") == "0"
-    is_hub, is_link = is_licit & (kind == 0), is_licit & (kind == 1)
-    repeated = pl.exclude("payment_id").gather(number - (is_licit & (kind == 3)))
-    return rows.with_columns(
-        sender=pl.when(is_link).then(pl.format("link{}", number)).otherwise("sender"),
-        receiver=pl.when(is_hub)
-        .then(pl.lit("hub"))
-        .when(is_link)
-        .then(pl.format("link{}", number + 10))
-        .otherwise("receiver"),
-    ).with_columns(repeated)
-
-
 def _write_input(folder: Path, payments: int) -> None:
-    entry = bank(folder, payments)
-    rows = _made_awkward(pl.read_csv(folder / entry["path"], infer_schema=False).sort("time"))
+    entry = awkward_bank(folder, payments)
+    rows = pl.read_csv(folder / entry["path"], infer_schema=False)
     is_last = pl.col("time").str.head(10) == pl.col("time").max().str.head(10)
     (folder / "days").mkdir()
     rows.filter(~is_last).write_csv(folder / "days" / "history.csv")

@@ -28,12 +28,23 @@ def _connect_once(address: str) -> None:
     try:
         # Ray itself would try for many minutes.
         socket.create_connection((head.hostname, head.port), _CONNECT_SECONDS).close()
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        _join(address)
     except Exception as error:
         raise OutageError(
             f"Cannot join the Ray cluster at {address}: {error}. Check compute.ray.address, that "
             "the cluster runs, and RAY_AUTH_TOKEN."
         ) from error
+
+
+def _join(address: str, tries: int = 4) -> None:
+    """The process that a head starts for each `ray://` client sometimes fails to come up."""
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except ConnectionAbortedError:
+        if tries == 1:
+            raise
+        ray.shutdown()
+        _join(address, tries - 1)
 
 
 def resources(request: Request) -> dict[str, float]:

@@ -61,7 +61,9 @@ class _Unpacker(pickle.Unpickler):
         return partial(self._tell, number)
 
     def _tell(self, number: int, *values: Any) -> None:
-        with self.messages.open("a") as file:
+        # It never makes the file: once the caller has removed that, nobody wants the result.
+        with self.messages.open("r+") as file:
+            file.seek(0, io.SEEK_END)
             file.write(json.dumps([number, values], default=float) + "\n")
 
 

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
@@ -144,17 +144,21 @@ def test_cancelling_stops_the_task_after_live_progress(cluster, home, answer):
             assert instance.get_run_by_id(running).is_finished
     wait_for(lambda: not cluster.tasks("gpu"), "the task to end", 30)
     assert not mlflow_runs(home, "attributes.status = 'RUNNING'")
+    assert not list((home.state / "tasks").iterdir())
 
 
 def test_a_killed_worker_and_then_a_lost_node_resume_from_the_checkpoint(
     cluster, home, answer, twin, local
 ):
-    longer = ("--set", "pretraining.epochs=150", "--set", "compute.ray.wait=3m")
+    longer = ("--set", "pretraining.epochs=250", "--set", "compute.ray.wait=3m")
     outputs = home.state / "outputs" / "net" / "gcpal_encoder_lf"
 
     def epochs_done():
-        told = "".join(file.read_text() for file in (home.state / "tasks").iterdir())
-        return [json.loads(line)[1][0] for line in told.splitlines() if '"loss"' in line[:-1]]
+        told = ""
+        for file in (home.state / "tasks").iterdir():
+            with suppress(FileNotFoundError):  # its try has just ended
+                told += file.read_text()
+        return [json.loads(line)[1][0] for line in told.split("\n")[:-1] if '"loss"' in line]
 
     with aml_on(cluster, home, "run", "net", *ENCODER, *longer) as run:
         wait_for(lambda: list(outputs.glob("*.checkpoint")), "a checkpoint", every=0.02)
@@ -166,7 +170,7 @@ def test_a_killed_worker_and_then_a_lost_node_resume_from_the_checkpoint(
         errors = run.communicate(timeout=600)[1]
     assert run.returncode == 0, errors
     assert "on try 2" in errors
-    made = train(twin, {"pretraining.epochs": 150}, ["gcpal_encoder_lf"])
+    made = train(twin, {"pretraining.epochs": 250}, ["gcpal_encoder_lf"])
     uninterrupted = made["gcpal_encoder_lf"]["folder"]
     weights = "encoder/weights.safetensors"
     resumed = outputs / Path(uninterrupted).name / weights

@@ -77,7 +77,7 @@ def test_too_few_positives_are_refused(public_home):
 @pytest.mark.parametrize("dataset", ["amlsim", "amlworld_sample"])
 def test_public_ledgers_run_with_every_detector(public_home, dataset):
     results = run_training(public_home, dataset, "quick", TINY)["evaluation"]["results"]
-    assert {result["detector"] for result in results} == set(EVERY_DETECTOR)
+    assert {result["detector"] for result in results} == {*EVERY_DETECTOR, "stacked_gbdt"}
     assert all(result["test"]["roc_auc"] > 0.6 for result in results if result["features"] == "af")
 
 
