@@ -116,8 +116,17 @@ class Split:
         table = pl.DataFrame({"row": rows, "label": self.learnt[rows], "part": parts[rows]})
         return table.with_columns(counted=(pl.col("part") == TRAIN) | self._counts_validation)
 
+    def every_label(self) -> pl.DataFrame:
+        """row, label and part of all that is known today. The last quarter in time validates."""
+        rows = np.flatnonzero(self.labels != UNKNOWN)
+        time = self._time[rows]
+        parts = np.full(len(rows), TRAIN, np.int8)
+        if len(rows):
+            parts[time > time[len(rows) - 1 - len(rows) // _VALIDATE_EVERY]] = VALIDATION
+        return pl.DataFrame({"row": rows, "label": self.labels[rows], "part": parts})
+
     def class_counts(self) -> dict[str, tuple[int, int]]:
-        """(licit, illicit) of each part that has to hold both."""
+        """(licit, illicit) of each part."""
         parts = self.parts(self.settings.seeds[0])
         groups = {name: self.learnable & (parts == part) for part, name in enumerate(PARTS[:TEST])}
         if self.settings.split.protocol == "random":

@@ -56,10 +56,7 @@ class SplitCases(CheckedStep):
     def build(self, folder: Path) -> Summary:
         from aml_pipeline.validation.split import validate_split
 
-        settings, cases = self.run.settings, CaseTable(self.run)
-        end, recipe = cases.output().json(END), cases.recipe()
-        table = cases.table() if cases.unit != "payment" else cases.table("time")
-        split = Split(table, CaseLabels(self.run).before, end, recipe, settings)
+        settings, split = self.run.settings, self._split()
         counts = split.class_counts()
         verdicts = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
         self.write_verdicts(folder, verdicts)
@@ -80,9 +77,15 @@ class SplitCases(CheckedStep):
         (folder / VISIBLE).write_text(json.dumps(visible))
         summary = {name: f"{bad:,} illicit, {good:,} licit" for name, (good, bad) in counts.items()}
         if split.windows:
-            summary["validation_from"] = recipe.clock.write(split.windows.validation_from)
-            summary["test_from"] = recipe.clock.write(split.windows.test_from)
+            summary["validation_from"] = split.recipe.clock.write(split.windows.validation_from)
+            summary["test_from"] = split.recipe.clock.write(split.windows.test_from)
         return {"protocol": settings.split.protocol} | summary
+
+    def _split(self) -> Split:
+        cases = CaseTable(self.run)
+        end, recipe = cases.output().json(END), cases.recipe()
+        table = cases.table() if cases.unit != "payment" else cases.table("time")
+        return Split(table, CaseLabels(self.run).before, end, recipe, self.run.settings)
 
     def _attributes(self, split: Split) -> tuple[pl.DataFrame | None, np.ndarray | None]:
         """The attributes of the payments that training may learn from, with their labels."""
@@ -105,6 +108,14 @@ class SplitCases(CheckedStep):
 
     def budget(self, ratio: float, seed: int) -> Budget:
         return Budget.of(pl.read_parquet(self.output().path(budget_file(ratio, seed)), glob=False))
+
+    def every_label(self) -> Budget:
+        """All that is known today, test labels included, for a model that claims no figure.
+
+        Few runs need it, so it is not stored. It follows from this step's fingerprint.
+        """
+        self.output()
+        return Budget.of(self._split().every_label())
 
     def reason_to_skip(self, ratio: float, seed: int) -> str | None:
         return self.output().json(_SKIPPED)[budget_file(ratio, seed)]

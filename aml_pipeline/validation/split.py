@@ -25,40 +25,38 @@ def validate_split(
     `class_counts` holds (licit, illicit) for each part. `attributes` holds the training
     payments' attributes, row for row with `labels`, where anything but 0 and 1 is unknown.
     """
-    findings = {"both_classes": _one_sided_parts(class_counts)}
+    findings = {"both_classes": _missing_classes(class_counts)}
     if attributes is None:
         return judge("Split", SPLIT_RULES, findings, docs)
     findings["no_label_leak"] = _leaking_attributes(attributes, labels, trusted)
     return judge("Split", LEDGER_SPLIT_RULES, findings, docs)
 
 
-def _one_sided_parts(class_counts: dict[str, tuple[int, int]]) -> Finding:
-    examples = [
-        {"part": part, "reason": f"{part} has {illicit:,} illicit and {licit:,} licit labels"}
-        for part, (licit, illicit) in class_counts.items()
-        if not (licit and illicit)
-    ]
-    return Finding(len(examples), "Parts that lack a class", _advice(class_counts), examples)
+def _missing_classes(class_counts: dict[str, tuple[int, int]]) -> Finding:
+    """Only training needs both classes. A test without them leaves its model unchecked."""
+    trained_on = [counts for part, counts in class_counts.items() if part != "test"]
+    licit, illicit = map(sum, zip(*trained_on, strict=True))
+    reason = f"training has {illicit:,} illicit and {licit:,} licit labels"
+    missing = (licit, illicit).count(0)
+    examples = [{"reason": reason}] if missing else []
+    return Finding(missing, "Classes that training lacks", _advice(class_counts), examples)
 
 
 def _advice(class_counts: dict[str, tuple[int, int]]) -> str:
-    licit = sum(count for count, _ in class_counts.values())
-    illicit = sum(count for _, count in class_counts.values())
-    if illicit < len(class_counts):
+    licit, illicit = map(sum, zip(*class_counts.values(), strict=True))
+    if not illicit:
         return (
-            f"There are too few illicit labels (positives) to train and test on: {illicit} in "
-            "these parts together. Each needs at least one, and dozens for figures that mean "
-            "much. Add confirmed cases, or use data that covers a longer time."
+            "There are too few illicit labels (positives) to train on. It takes at least one, and "
+            "dozens for a model worth having. Add confirmed cases, or data of a longer time."
         )
-    if licit < len(class_counts):
+    if not licit:
         return (
-            f"There are too few licit labels to train and test on: {licit} in these parts "
-            "together. Add cleared cases, or, if a ledger's label file lists all the laundering, "
-            "set labels.missing to licit."
+            "There are too few licit labels to train on. Add cleared cases, or, if a ledger's "
+            "label file lists all the laundering, set labels.missing to licit."
         )
     return (
-        "Move split.validation_from and split.test_from so that each part holds both classes, "
-        "add labels, or set split.protocol to random."
+        "The test has what training lacks. Add older labels, move split.test_from later, or set "
+        "split.protocol to random."
     )
 
 

@@ -65,6 +65,13 @@ def test_labels_wait_for_their_delay():
     assert set(DAYS[split.labels == UNKNOWN]) == set(range(90, 100))
 
 
+def test_every_label_includes_the_test_window_and_validates_on_the_last_quarter():
+    budget = Budget.of(make_split(label_delay="20d").every_label())
+    assert budget.everything.rows.tolist() == list(range(1600))
+    assert set(DAYS[budget.validation.rows]) == set(range(60, 80))
+    assert len(make_split(split=WINDOWS).every_label()) == 2000
+
+
 def test_windows_start_with_a_review_period():
     split = make_split(days=DAYS // 7 * 7 + 6, review_period=7 * DAY, hindsight="3d", split=WINDOWS)
     assert (split.windows.validation_from, split.windows.visible_until) == (56 * DAY, 74 * DAY)

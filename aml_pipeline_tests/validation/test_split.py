@@ -12,15 +12,21 @@ SOUND = {"train": (90, 10), "test": (9, 1)}
 @pytest.mark.parametrize(
     ("counts", "advice"),
     [
-        ({"train": (5999, 1), "test": (2000, 0)}, "too few illicit labels"),
-        ({"train": (0, 50), "test": (1, 20)}, "too few licit labels"),
-        ({"train": (900, 50), "test": (100, 0)}, "split.test_from"),
+        ({"train": (6000, 0), "test": (2000, 0)}, "too few illicit labels"),
+        ({"train": (0, 50), "test": (0, 20)}, "too few licit labels"),
+        ({"train": (900, 0), "test": (100, 50)}, "split.test_from"),
     ],
 )
-def test_a_part_without_both_classes_is_refused_with_fitting_advice(counts, advice, tmp_path):
+def test_training_without_both_classes_is_refused_with_fitting_advice(counts, advice, tmp_path):
     (verdict,) = validate_split(counts, None, None, [], tmp_path)
     assert (verdict.rule, verdict.passed, verdict.count) == (*SPLIT_RULES, False, 1)
     assert advice in verdict.message
+
+
+def test_only_training_needs_both_classes(tmp_path):
+    counts = {"train": (90, 10), "validation": (30, 0), "test": (0, 0)}
+    (verdict,) = validate_split(counts, None, None, [], tmp_path)
+    assert verdict.passed
 
 
 def test_a_ledger_without_attributes_passes(tmp_path):
