@@ -28,6 +28,7 @@ class Card(BaseModel):
     hops: int
     threshold: float
     reference: Reference
+    ledger_start: int | None = None  # the time of the first payment that it was trained with
 
     @property
     def context(self) -> int:

@@ -51,6 +51,7 @@ class Candidate(Step):
             hops=detector.hops,
             threshold=cell.output().summary["threshold"],
             reference=Reference.fit(features.load().features, scores, recent),
+            ledger_start=None if data.recipe.unit == "node" else data.rows["time"][0],
         )
         Package(card, detector).save(folder, saved, probe_rows(data, scores))
         return {"recipe": card.name, "threshold": card.threshold, "fitted_until": until}
