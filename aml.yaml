@@ -8,6 +8,7 @@ datasets:
       label: is_laundering, typology: typology}
     attributes: [channel]
     external_accounts: [CASH]
+    features.exchange_rates: {EUR: 1, USD: 0.909091, GBP: 1.176471, SEK: 0.090909}
     label_ratios: [0.25, 1.0]
     # Brief training and windows that suit two months of data.
     features: {windows: [1d, 3d, 7d]}

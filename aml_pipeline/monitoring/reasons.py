@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from aml_pipeline.batches.slices import Slice
+from aml_pipeline.features.ledger.money import is_money
+from aml_pipeline.features.table import Feature
 from aml_pipeline.monitoring.card import Card
 from aml_pipeline.monitoring.package import Package
 
@@ -49,9 +51,17 @@ def _sentence(card: Card, column: int, values: np.ndarray) -> str:
     feature, median = card.features[column], card.reference.features[column].median
     if np.isnan(values[column]):
         return f"nothing to measure for: {feature.phrase.format(value='…')}"
-    said = feature.phrase.format(value=number(values[column]))
+    said = feature.phrase.format(value=number(values[column]) + _conversion(card, feature))
     if feature.usual:
         usual = values[[other.name for other in card.features].index(feature.usual)]
         if not np.isnan(usual):
             return f"{said}; usually {number(usual)}"
     return said if median is None else f"{said}; {number(median)} is typical"
+
+
+def _conversion(card: Card, feature: Feature) -> str:
+    """A converted amount must not pass for the amount that was paid."""
+    if not card.plan or len(card.plan.money.rates) == 1 or not is_money(feature):
+        return ""
+    reference = card.plan.money.reference
+    return f" (converted to {reference})" if reference else " (converted at the model's rates)"

@@ -18,7 +18,9 @@ class FeatureSettings(Section):
         [10_000], description="Amounts, in a payment's own currency, that launderers stay under."
     )
     exchange_rates: dict[str, PositiveFloat] = Field(
-        {}, description="The worth of one unit of each currency; the rest are estimated."
+        {},
+        description="The worth of one unit of each currency; "
+        "needed for those that the ledger's own conversions do not link.",
     )
     max_categories: int = Field(
         8, ge=1, le=256, description="The commonest values of an attribute that get a column each."

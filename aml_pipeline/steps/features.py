@@ -15,6 +15,7 @@ from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.pipeline import FeatureSet
 from aml_pipeline.steps.cases import EDGES, CaseTable
 from aml_pipeline.steps.children import track_all
+from aml_pipeline.steps.exchange_rates import exchange_rates
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.split import VISIBLE, SplitCases
 from aml_pipeline.steps.step import Step
@@ -40,6 +41,7 @@ def _plan_inputs(run: Run) -> dict[str, Any]:
     return {
         "visible": SplitCases(run).output().digest(VISIBLE),
         "settings": run.settings.model_dump(include={"features", "hindsight"}),
+        "rates": exchange_rates(run),
     }
 
 
@@ -48,7 +50,8 @@ def _fit_plan(run: Run) -> "FeaturePlan":
 
     until = SplitCases(run).visible()["until"]
     ledger = CaseTable(run).ledger(last=until - 1)
-    return fit_plan(ledger, until, run.settings.features, microseconds(run.settings.hindsight))
+    settings = run.settings.features.model_copy(update={"exchange_rates": exchange_rates(run)})
+    return fit_plan(ledger, until, settings, microseconds(run.settings.hindsight))
 
 
 @dataclass(frozen=True)

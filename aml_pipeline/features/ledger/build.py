@@ -14,7 +14,6 @@ from aml_pipeline.features.ledger.accounts import network, own_payments, rhythm
 from aml_pipeline.features.ledger.accounts.period import Period
 from aml_pipeline.features.ledger.columns import Column, write_columns
 from aml_pipeline.features.ledger.flows import Flows, rows_between
-from aml_pipeline.features.ledger.money import fit_money
 from aml_pipeline.features.ledger.own_fields import fit_categories, fit_numbers, own_fields
 from aml_pipeline.features.ledger.payments.activity import activity
 from aml_pipeline.features.ledger.payments.counterparties import counterparties
@@ -23,6 +22,7 @@ from aml_pipeline.features.ledger.payments.pairs import pairs
 from aml_pipeline.features.ledger.payments.pass_through import pass_through
 from aml_pipeline.features.ledger.payments.patterns import patterns
 from aml_pipeline.features.ledger.plan import FeaturePlan
+from aml_pipeline.features.ledger.rates import fit_money
 from aml_pipeline.features.ledger.windows import choose_windows, time_grain
 from aml_pipeline.features.table import FeatureTable
 from aml_pipeline.settings.clock import microseconds

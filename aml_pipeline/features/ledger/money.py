@@ -1,20 +1,16 @@
 """Amounts on one scale, whatever their currency."""
 
-import math
-from collections.abc import Mapping
+import re
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.features.table import Feature
 
 UNNAMED = ""  # the currency of a payment that names none
 _MOST_UNITS = 2.0**50  # leaves room in int64 for the sum of thousands of absurd amounts
-_DIGITS_KEPT = 5  # of a typical amount
-
-_currency = pl.col("currency").cast(pl.String).fill_null(UNNAMED)
-_currency_received = pl.col("currency_received").cast(pl.String)
+_MONEY_NAME = re.compile(r"(^|_)amount$|_sum(_|$)")
 
 
 class Money(BaseModel):
@@ -24,6 +20,11 @@ class Money(BaseModel):
 
     rates: dict[str, float]  # the worth of one unit of each currency
     unit: float  # sums count in whole units: integer sums are exact in any order and any slice
+
+    @property
+    def reference(self) -> str | None:
+        """The currency that amounts are converted to, unless no rate is 1."""
+        return next((name for name, rate in self.rates.items() if name and rate == 1), None)
 
     def worth(self, payments: pl.DataFrame) -> np.ndarray:
         """NaN where neither of a payment's currencies has a rate."""
@@ -50,53 +51,9 @@ class Money(BaseModel):
         return np.rint(np.nan_to_num(worth).clip(-largest, largest) / self.unit).astype(np.int64)
 
 
-def fit_money(payments: pl.DataFrame, given_rates: Mapping[str, float]) -> Money:
-    """Rates as given, else as the ledger's own conversions imply, else by typical amounts."""
-    moving = payments.select("amount", "currency", "amount_received", "currency_received").filter(
-        pl.col("amount") != 0
-    )
-    typical = _typical_amounts(moving)
-    conversions = _conversions(moving)
-    rates = dict(given_rates) or {next(iter(typical), UNNAMED): 1.0}
-    _follow_conversions(rates, conversions)
-    known_worths = [amount * rates[name] for name, amount in typical.items() if name in rates]
-    if typical and not known_worths:
-        found = ", ".join(name for name in typical if name) or "none is declared"
-        raise UserError(
-            f"features.exchange_rates names none of the payments' currencies ({found}). "
-            "Spell the currencies as the data does, or remove the setting."
-        )
-    typical_worth = known_worths[0] if known_worths else 1.0
-    for currency, amount in typical.items():
-        rates.setdefault(currency, typical_worth / amount)
-        _follow_conversions(rates, conversions)
-    unit = 10.0 ** (math.floor(math.log10(typical_worth)) - _DIGITS_KEPT)
-    return Money(rates=dict(sorted(rates.items())), unit=unit)
+def is_money(feature: Feature) -> bool:
+    """Whether a ledger feature's value is an amount in the reference currency.
 
-
-def _typical_amounts(payments: pl.DataFrame) -> dict[str, float]:
-    """Each currency's median amount, commonest currency first."""
-    groups = payments.group_by(_currency).agg(pl.len(), pl.col("amount").abs().median())
-    ranked = groups.sort("len", "currency", descending=[True, False])
-    return dict(ranked.select("currency", "amount").iter_rows())
-
-
-def _conversions(payments: pl.DataFrame) -> list[tuple[str, str, float]]:
-    """Paid currency, received currency and what one unit buys; the best attested first."""
-    price = pl.col("amount_received") / pl.col("amount")
-    groups = (
-        payments.filter(_currency != _currency_received, price > 0, price.is_finite())
-        .group_by(_currency, _currency_received)
-        .agg(pl.len(), price=price.median())
-        .sort("len", "currency", "currency_received", descending=[True, False, False])
-    )
-    return groups.drop("len").rows()
-
-
-def _follow_conversions(rates: dict[str, float], conversions: list[tuple[str, str, float]]) -> None:
-    while step := next((c for c in conversions if (c[0] in rates) != (c[1] in rates)), None):
-        paid, received, price = step
-        if paid in rates:
-            rates[received] = rates[paid] / price
-        else:
-            rates[paid] = rates[received] * price
+    It goes by the name, which every stored model has.
+    """
+    return feature.family != "attributes" and bool(_MONEY_NAME.search(feature.name))

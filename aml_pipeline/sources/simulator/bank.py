@@ -62,6 +62,10 @@ def simulate_bank(folder: Path, payments: int, seed: int, days: int = 60) -> dic
         "columns": dict(_COLUMNS),
         "attributes": ["channel"],
         "external_accounts": [_CASH_NAME],
+        # A dotted name can stand beside a `features` section that is added to the entry.
+        "features.exchange_rates": {
+            currency: round(1 / units, 6) for currency, units in UNITS_PER_EURO.items()
+        },
     }
 
 

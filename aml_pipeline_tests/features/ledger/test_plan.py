@@ -43,40 +43,6 @@ def test_windows_suit_the_clock_and_the_span(times, windows):
     assert [window.name for window in fitted(time=times)[1].windows] == windows
 
 
-def test_currencies_convert_at_the_rates_that_the_ledger_implies():
-    ledger, plan = fitted(
-        until=5,
-        time=range(7),
-        amount=[10.0, 20.0, 30.0, 100.0, 4_000.0, 7.0, 7.0],
-        currency=["EUR", "EUR", "EUR", "SEK", "ISK", "NEW", "NEW"],
-        amount_received=[10.0, 20.0, 300.0, 1_500.0, 4_000.0, 50.0, 7.0],
-        currency_received=["EUR", "EUR", "SEK", "JPY", "ISK", "SEK", "NEW"],
-    )
-    # Nothing converts ISK, so its typical amount is taken to be worth the euro's.
-    assert plan.money.rates == pytest.approx({"EUR": 1, "SEK": 0.1, "JPY": 1 / 150, "ISK": 0.005})
-    table = all_payments(ledger, plan)
-    np.testing.assert_allclose(table["amount"], [10, 20, 30, 10, 20, 5, np.nan])
-    np.testing.assert_allclose(table["sender_sent_sum_1m"], [10, 30, 60, 70, 90, 95, 95])
-    assert list(table["converted"]) == [0, 0, 1, 1, 0, 1, 0]
-    assert list(table["paid in (other)"]) == [0, 0, 0, 0, 0, 1, 1]
-
-
-def test_given_rates_win_over_implied_ones():
-    _, plan = fitted(
-        settings=FeatureSettings(exchange_rates={"EUR": 2, "SEK": 0.5}),
-        time=[0, 1],
-        currency=["EUR", "SEK"],
-        amount_received=[10.0, 5.0],
-        currency_received=["SEK", "JPY"],
-    )
-    assert plan.money.rates == pytest.approx({"EUR": 2, "SEK": 0.5, "JPY": 0.1})
-
-
-def test_rates_for_no_currency_of_the_ledger_are_refused():
-    with pytest.raises(UserError, match=r"exchange_rates.*Euro"):
-        fitted(settings=FeatureSettings(exchange_rates={"EUR": 1}), time=[0], currency=["Euro"])
-
-
 def test_amounts_that_are_all_zero_still_give_features():
     ledger, plan = fitted(time=[0, 1], amount=0.0, currency=["EUR", "SEK"])
     assert list(all_payments(ledger, plan)["sender_sent_count_1m"]) == [1, 2]
