@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.operations import HomeSettings
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.presets import FORMAT_DEFAULTS, FORMAT_PRESETS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reading import suggest
@@ -15,13 +16,16 @@ from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_UNKNOWN_NAME = ("extra_forbidden", "unexpected_keyword_argument")  # pydantic's kinds of error
+_BESIDE_THE_SOURCE = [name for name in Settings.model_fields if name != "source"]
+
 
 def merge(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Later layers win. `a.b: 1` means `a: {b: 1}`."""
     merged: dict[str, Any] = {}
     for layer in layers:
         for dotted, value in layer.items():
-            name, _, rest = dotted.partition(".")
+            name, _, rest = str(dotted).partition(".")
             nested = {rest: value} if rest else value
             if isinstance(nested, Mapping):
                 earlier = merged.get(name)
@@ -54,7 +58,9 @@ def validated(
 
 def _explain(problem: Any, known: Sequence[str]) -> str:
     name = ".".join(map(str, problem["loc"]))
-    if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+    if problem["type"] in _UNKNOWN_NAME:
+        if name in HomeSettings.model_fields:
+            return f"{name} is shared by all datasets. Set it at the top level of the file."
         return f"{name} is not a setting.{suggest(name, known)}"
     if problem["type"] == "missing":
         return f"{name} is missing. Add it."
@@ -77,8 +83,34 @@ def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, datase
     source_type = SOURCE_TYPES[format_name]
     ledger_defaults = LEDGER_DEFAULTS if issubclass(source_type, PaymentsSource) else {}
     presets = [PRESETS[preset], FORMAT_PRESETS.get((preset, format_name), {})]
+    given = _without_cleared(given, source_type)
     values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), *presets, given])
     # A misspelt name goes to the source, so that it is reported beside the name that is missing.
-    own = {name: values.pop(name) for name in Settings.model_fields if name in values}
-    source = validated(source_type, values, file, place, Settings)
+    own = {name: values.pop(name) for name in _BESIDE_THE_SOURCE if name in values}
+    source = validated(source_type, values, file, place, Settings, HomeSettings)
     return validated(Settings, own | {"source": source}, file, place)
+
+
+def _without_cleared(
+    values: Mapping[str, Any], source_type: type[BaseModel], section: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """Null clears a setting. One that must have a value is left out, and so gets its default."""
+    kept = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            kept[name] = _without_cleared(value, source_type, (*section, name))
+        elif value is not None or not _refuses_null((*section, name), source_type):
+            kept[name] = value
+    return kept
+
+
+def _refuses_null(path: tuple[str, ...], source_type: type[BaseModel]) -> bool:
+    model = Settings if path[0] in _BESIDE_THE_SOURCE else source_type
+    try:
+        model.model_validate(merge([{".".join(path): None}]))
+    except ValidationError as error:
+        return any(
+            problem["loc"][: len(path)] == path and problem["type"] not in _UNKNOWN_NAME
+            for problem in error.errors()
+        )
+    return False

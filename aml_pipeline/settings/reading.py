@@ -8,6 +8,12 @@ from typing import Any
 import yaml
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.reference import text_settings
+from aml_pipeline.settings.sources import SOURCE_TYPES
+
+_NULL_WORDS = ("", "~", "null", "Null", "NULL")
+_MOST_SUGGESTED, _MOST_LISTED = 3, 30
 
 
 class _Loader(yaml.SafeLoader):
@@ -58,14 +64,35 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise UserError(f"--set {assignment} needs a value, as in --set knn.k=10.")
-        overrides[name.strip()] = parse_yaml(value, f"--set {assignment}")
+        overrides[name.strip()] = _parse_value(name.strip(), value)
     return overrides
+
+
+def _parse_value(name: str, value: str) -> Any:
+    """A value is YAML, unless its setting is text or it holds signs that YAML cannot read."""
+    text = value.strip() or value  # a delimiter may be a space or a tab
+    if text in _NULL_WORDS:
+        return None
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    if not is_quoted and name in text_settings(Settings, *SOURCE_TYPES.values()):
+        return text
+    try:
+        parsed = parse_yaml(text, f"--set {name}={value}")
+    except UserError:
+        if text.startswith(("[", "{")):
+            raise
+        return text
+    return text if parsed is None else parsed  # YAML reads `#id` as a comment
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to end an error about an unknown name."""
-    names = list(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    if nearest:
-        return f" Did you mean {nearest[0]}?"
+    names, wanted = list(dict.fromkeys(known)), name.lower()
+    in_a_section = [own for own in names if own.endswith(f".{wanted}")]
+    alike = in_a_section or difflib.get_close_matches(wanted, names)
+    if alike:
+        return f" Did you mean {' or '.join(alike[:_MOST_SUGGESTED])}?"
+    if len(names) > _MOST_LISTED:
+        nearest = difflib.get_close_matches(wanted, names, _MOST_SUGGESTED, cutoff=0)
+        return f" The nearest names are: {', '.join(nearest)}."
     return f" The choices are: {', '.join(names)}." if names else ""

@@ -1,5 +1,6 @@
 """Lists the settings from their definitions, for messages and for the manual."""
 
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,6 +11,17 @@ def describe_settings(model: type[BaseModel]) -> dict[str, dict[str, Any]]:
     schema = model.model_json_schema()
     described = _leaves(schema, schema.get("$defs", {}), "")
     return {name: leaf for name, leaf in described.items() if not name.startswith("source.")}
+
+
+@cache
+def text_settings(*models: type[BaseModel]) -> frozenset[str]:
+    """The dotted names of the settings that hold nothing but text."""
+    return frozenset(
+        name
+        for model in models
+        for name, leaf in describe_settings(model).items()
+        if all(choice.get("type") in ("string", "null") for choice in leaf.get("anyOf", [leaf]))
+    )
 
 
 def _leaves(section: dict[str, Any], definitions: dict[str, Any], prefix: str) -> dict[str, Any]:
