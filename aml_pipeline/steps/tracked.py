@@ -72,7 +72,7 @@ class TrackedStep(Step):
         with tracker.start(self.run_name, key, params, self.tags(), parent) as tracked:
             reporter = Reporter(self.run_name, self.run.log, tracked.offer_series)
             output = self.ensure(lambda folder: self.build(folder, reporter))
-            tracked.log_series(output.json(CURVE)[reporter.published :])
+            tracked.log_series(output.json(CURVE)[reporter.count_published() :])
             self.log_output(tracked, output)
         return tracked
 
