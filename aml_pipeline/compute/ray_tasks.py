@@ -30,7 +30,7 @@ _LOST = (
 
 
 @cache
-def _task() -> Any:
+def _task(uses_gpu: bool) -> Any:
     # Nested, so that Ray sends it by value and it runs on a worker with any code, or none.
     def run_parcel(code: str, content: bytes, messages: Path) -> tuple[str | None, Any]:
         import socket
@@ -47,7 +47,15 @@ def _task() -> Any:
             return f"{worker} cannot see {messages.parent}. Mount the state at that path.", None
         return None, unpack(content, messages)()
 
-    return ray.remote(run_parcel)
+    if not uses_gpu:
+        return ray.remote(run_parcel)
+
+    # Ray keeps `max_calls` for each function, so the tasks that use a GPU need their own.
+    def run_parcel_on_gpu(code: str, content: bytes, messages: Path) -> tuple[str | None, Any]:
+        return run_parcel(code, content, messages)
+
+    # A worker that lived on would keep its GPU memory, and stay bound to its first card.
+    return ray.remote(max_calls=1)(run_parcel_on_gpu)
 
 
 class RayWorker(Executor):
@@ -105,7 +113,7 @@ class RayExecutor(Executor):
         parcel = Parcel(function, self._folder / f"{uuid.uuid4().hex}.jsonl")
         parcel.messages.touch()
         asked = {"num_cpus": wanted["CPU"], "num_gpus": wanted["GPU"], "memory": wanted["memory"]}
-        task = _task().options(name=f"aml {work}", max_retries=0, **asked)
+        task = _task(wanted["GPU"] > 0).options(name=f"aml {work}", max_retries=0, **asked)
         pending = task.remote(code_digest(""), parcel.content, parcel.messages)
         try:
             self._follow(pending, parcel, work, wanted)
