@@ -119,3 +119,22 @@ def test_the_encoder_learns_only_from_enough_illicit_labels(least, moves):
     start = Network(6, 6, options)
     assert torch.equal(trained.embedding.weight, start.embedding.weight) != moves
     assert not torch.equal(trained.classifier[1].weight, start.classifier[1].weight)
+
+
+def test_attention_may_never_choose_cudnn():
+    allowed = []
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), named=None):
+            if function is nn.functional.scaled_dot_product_attention:
+                cuda = torch.backends.cuda
+                allowed.append((cuda.cudnn_sdp_enabled(), cuda.mem_efficient_sdp_enabled()))
+            return function(*arguments, **named or {})
+
+    data, labels = planted_slice(50)
+    lesson = Lesson(data, Labelled(np.arange(50), labels), None, 0)
+    options = Transformer(epochs=1, layers=1, width=8, length=4)
+    with Watch():
+        detector.Transformer.fit(lesson, options, Runtime("cpu")).score(data, Runtime("cpu"))
+    assert set(allowed) == {(False, True)}
+    assert torch.backends.cuda.cudnn_sdp_enabled()  # for the process's other models

@@ -3,6 +3,7 @@ Graph Integration"."""
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from aml_pipeline.batches.blocks import Block, Rows
@@ -11,6 +12,8 @@ from aml_pipeline.batches.slices import ROLE_COUNT
 from aml_pipeline.settings.detectors import Transformer
 
 _GAP_SCALE = 5.0  # log1p of about a week, in hours
+# cuDNN's kernel is left out. It builds a plan for each shape, and each batch here has another.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class EncoderLayer(nn.Module):
@@ -26,10 +29,11 @@ class EncoderLayer(nn.Module):
 
     def forward(self, tokens: Tensor, batch: Packed) -> Tensor:
         mask = None if batch.real is None else batch.real[:, None, None]
-        attended = [
-            scaled_dot_product_attention(*group, mask).transpose(1, 2).flatten(2).flatten(0, 1)
-            for group in self._project(tokens, batch)
-        ]
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            attended = [
+                scaled_dot_product_attention(*group, mask).transpose(1, 2).flatten(2).flatten(0, 1)
+                for group in self._project(tokens, batch)
+            ]
         tokens = self.merge(torch.cat(attended) if len(attended) > 1 else attended[0]).add_(tokens)
         return self.contract(self.expand(self.feed_norm(tokens)).relu_()).add_(tokens)
 
