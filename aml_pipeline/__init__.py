@@ -2,6 +2,8 @@
 
 import os
 
+from aml_pipeline.caches import provide_cache_folders
+
 # Bank data must not be reported on. The libraries read these at import, in every process.
 os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1",
@@ -15,3 +17,4 @@ os.environ.update(
 )
 # MLflow would wait four minutes for a server that has gone.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+provide_cache_folders()
