@@ -7,7 +7,7 @@ import dagster as dg
 
 from aml_pipeline.orchestration.arrival_sensor import build_arrival_sensor
 from aml_pipeline.orchestration.assets import build_asset
-from aml_pipeline.orchestration.names import DATASET, job_name
+from aml_pipeline.orchestration.names import DATASET, job_name, step_name
 from aml_pipeline.orchestration.placement import build_executor
 from aml_pipeline.orchestration.recovery import WATCH, build_watch
 from aml_pipeline.orchestration.resources import RESOURCE, RunSettings
@@ -33,9 +33,15 @@ def build_definitions(
     """The assets, jobs and automation of each named dataset, or of all, to merge with others."""
     interval = microseconds(home.services.sensor_interval) // SECOND
     chosen = {name: home.settings(name, overrides=overrides) for name in datasets or home.datasets}
+    dataset_by_step = {
+        step_name(dataset, asset): dataset
+        for dataset, settings in chosen.items()
+        for asset in catalog(settings)
+    }
+    webhook = build_webhook_sensor(home, interval, dataset_by_step)
     shared = dg.Definitions(
         resources={RESOURCE: RunSettings.configure_at_launch(), WATCH: build_watch(home)},
-        sensors=[build_webhook_sensor(home, interval)] if home.services.webhook else [],
+        sensors=[webhook] if home.services.webhook else [],
     )
     own = (_dataset(home, dataset, settings, interval) for dataset, settings in chosen.items())
     return dg.Definitions.merge(shared, *own)

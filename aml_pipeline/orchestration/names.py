@@ -11,6 +11,10 @@ def job_name(dataset: str, job: str) -> str:
     return f"{dataset}_{job}"
 
 
+def step_name(dataset: str, asset: str) -> str:
+    return f"{dataset}__{asset}"
+
+
 def periods_of(dataset: str) -> dg.DynamicPartitionsDefinition:
     """Dynamic, since a dataset's periods follow from its rows, and may be plain numbers."""
     return dg.DynamicPartitionsDefinition(name=f"{dataset}_periods")
