@@ -14,7 +14,11 @@ _config = click.option(
     "--config", type=_PATH, help="The settings file. [default: $AML_CONFIG, else ./aml.yaml]"
 )
 _set = click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Change a setting."
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting; null clears it.",
 )
 
 
@@ -58,7 +62,12 @@ def simulate(name: str, payments: int, seed: int, config: Path | None) -> None:
 @aml.command()
 @click.argument("name")
 @click.option("--preset", default="default", show_default=True, help="quick, default or paper.")
-@click.option("--select", default="", metavar="ASSET,...", help="Materialise only these assets.")
+@click.option(
+    "--select",
+    default="",
+    metavar="ASSET,...",
+    help="Materialise only these assets, and what they need that is missing.",
+)
 @_set
 @click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
 @_config

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 
 from aml_pipeline.errors import OutageError, UserError
-from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of
+from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name
 from aml_pipeline.orchestration.placement import step_placement
 from aml_pipeline.orchestration.recovery import WATCH
 from aml_pipeline.orchestration.resources import RESOURCE
@@ -23,6 +23,9 @@ from aml_pipeline.steps.step import Link, Markdown, Outcome
 from aml_pipeline.validation.rules import Verdict
 
 CAUSE = "cause"  # of a failure that needs no traceback: the name of its error
+# A step that yields nothing makes Dagster skip all that depends on it. A result with this key of
+# Dagster's lets the run go on, and leaves the asset's history as it was.
+_NO_MATERIALISATION = {"__source_asset_observation__": True}
 
 Event = dg.MaterializeResult | dg.AssetCheckResult
 
@@ -40,7 +43,7 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
     )
 
     @dg.multi_asset(
-        name=f"{dataset}__{entry.name}",
+        name=step_name(dataset, entry.name),
         specs=[spec],
         check_specs=[
             dg.AssetCheckSpec(name, asset=key, description=text, blocking=entry.blocking)
@@ -53,12 +56,15 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
         with naming_the_cause():
             resource = getattr(context.resources, RESOURCE)
-            run = resource.open_run(context, home.reread(), dataset, entry.job == "training")
-            _check_executor(run.settings, settings)
+            is_training = entry.job == "training"
+            run = resource.open_run(context, home.reread(), dataset, settings, labels=is_training)
+            if is_training:
+                _check_detectors(run, settings)
             if entry.name in catalog(run.settings):
                 yield from _materialise(context, run, entry, key)
             else:
                 run.log(f"{entry.name}: not needed by this run's detectors")
+                yield dg.MaterializeResult(asset_key=key, metadata=_NO_MATERIALISATION)
 
     return asset
 
@@ -73,11 +79,14 @@ def naming_the_cause() -> Iterator[None]:
         raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
 
 
-def _check_executor(pinned: Settings, loaded: Settings) -> None:
-    asked, given = pinned.compute.executor, loaded.compute.executor
-    if asked == "kubernetes" != given:
+def _check_detectors(run: Run, loaded: Settings) -> None:
+    """A run can leave assets out, but it cannot add any to those that Dagster has loaded."""
+    catalog(run.settings)  # names a misspelt detector
+    if added := [name for name in run.settings.detectors if name not in loaded.detectors]:
         raise UserError(
-            "A run cannot move itself to Kubernetes. Set compute.executor in aml.yaml, and reload."
+            f"Dagster has loaded no asset of {run.dataset} for {', '.join(added)}. List it under "
+            f"`detectors` in {run.home.settings_file} and reload the code location, or run: "
+            f"aml run {run.dataset} --set 'detectors=[{','.join(run.settings.detectors)}]'"
         )
 
 

@@ -19,6 +19,8 @@ from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import suggest
 from aml_pipeline.steps.catalog import catalog
+from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.upstream import missing_upstream
 
 Made = dict[str, dict[str, Any]]  # the metadata of each asset that was materialised
 
@@ -80,6 +82,8 @@ def run_training(
     for name in names:
         if name not in known:
             raise UserError(f"--select: {dataset} trains no asset {name!r}.{suggest(name, known)}")
+    if names:
+        names += missing_upstream(Run.start(home, dataset, preset, overrides), names)
     return run_job(home, dataset, "training", overrides, preset, names)
 
 

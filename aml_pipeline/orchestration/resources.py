@@ -10,9 +10,11 @@ import dagster as dg
 from filelock import FileLock
 from pydantic import Field, PrivateAttr
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import wait_for_files
 from aml_pipeline.orchestration.names import UNATTENDED
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.steps.run import Run
 
 RESOURCE = "aml"
@@ -23,8 +25,11 @@ class RunSettings(dg.ConfigurableResource):
     """What the Launchpad can change for one run."""
 
     preset: str = Field("default", description="quick, default or paper.")
-    set: dict[str, Any] = Field(
-        {}, description="Settings by their dotted names, as in `knn.k: 10`. They override aml.yaml."
+    # Dagster refuses null in a mapping of plain `Any`.
+    set: dict[str, Any | None] = Field(
+        {},
+        description="Settings by their dotted names, as in `knn.k: 10`. They override aml.yaml, "
+        "and null clears one.",
     )
     _runs: dict[str, Run] = PrivateAttr(default_factory=dict)
 
@@ -34,9 +39,17 @@ class RunSettings(dg.ConfigurableResource):
         self._runs.clear()
 
     def open_run(
-        self, context: dg.AssetExecutionContext, home: Home, dataset: str, labels: bool
+        self,
+        context: dg.AssetExecutionContext,
+        home: Home,
+        dataset: str,
+        loaded: Settings,
+        labels: bool,
     ) -> Run:
-        """The first step pins the settings and the source files for those that follow."""
+        """The first step pins the settings and the source files for those that follow.
+
+        `loaded` are the settings that the definitions were built from.
+        """
         run_id = context.run.run_id
         name = f"{run_id}.{dataset}.{'training' if labels else 'scoring'}"
         if name not in self._runs:
@@ -45,6 +58,7 @@ class RunSettings(dg.ConfigurableResource):
                 wait_for_files(home.settings(dataset))
             self._runs[name] = self._pinned(pin, home, dataset, labels)
         run = self._runs[name]
+        _check_executor(run.settings, loaded)
         url = home.services.run_url(run_id)
         run.tags = {"dagster.run_id": run_id, "mlflow.note.content": f"[Dagster run]({url})"}
 
@@ -62,3 +76,11 @@ class RunSettings(dg.ConfigurableResource):
         run = Run.pinned(home, pin)
         run.usage_log = pin.with_suffix(".used")
         return run
+
+
+def _check_executor(asked: Settings, loaded: Settings) -> None:
+    """Dagster has chosen its executor before a run's own settings are read."""
+    if asked.compute.executor == "kubernetes" and loaded.compute.executor != "kubernetes":
+        raise UserError(
+            "A run cannot move itself to Kubernetes. Set compute.executor in aml.yaml, and reload."
+        )

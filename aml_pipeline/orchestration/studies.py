@@ -3,7 +3,7 @@
 import dagster as dg
 
 from aml_pipeline.orchestration.assets import as_metadata, naming_the_cause
-from aml_pipeline.orchestration.names import DATASET, job_name
+from aml_pipeline.orchestration.names import DATASET, job_name, step_name
 from aml_pipeline.orchestration.placement import build_executor, step_placement
 from aml_pipeline.orchestration.recovery import WATCH
 from aml_pipeline.orchestration.resources import RESOURCE
@@ -23,7 +23,7 @@ def _job(home: Home, dataset: str, settings: Settings, study: Study) -> dg.JobDe
     placement, asset = step_placement(settings.compute, "pretraining"), f"study_{study.name}"
 
     @dg.op(
-        name=f"{dataset}__{asset}",
+        name=step_name(dataset, asset),
         description=study.description,
         required_resource_keys={RESOURCE, WATCH},
         pool=placement["pool"],
@@ -34,7 +34,7 @@ def _job(home: Home, dataset: str, settings: Settings, study: Study) -> dg.JobDe
 
         with naming_the_cause():
             resource = getattr(context.resources, RESOURCE)
-            run = resource.open_run(context, home.reread(), dataset, True)
+            run = resource.open_run(context, home.reread(), dataset, settings, labels=True)
             outcome = conduct(run, study, merge([resource.set]))
         metadata = {name: as_metadata(value) for name, value in outcome.metadata.items()}
         context.log_event(dg.AssetMaterialization([dataset, asset], study.description, metadata))
