@@ -104,7 +104,8 @@ def test_later_conversions_fill_only_the_gaps():
 
 
 def test_money_features_are_those_that_grow_with_the_rates():
-    ledger = ledger_of(random_payments(0).filter(pl.col("currency") != "NOK"))
+    has_worth = (pl.col("currency") != "NOK") & (pl.col("amount") != 0)
+    ledger = ledger_of(random_payments(0).filter(has_worth))
     plan = plan_for(ledger)
     rates = {name: 8 * rate for name, rate in plan.money.rates.items()}
     dearer = plan.model_copy(update={"money": plan.money.model_copy(update={"rates": rates})})
