@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import aml_pipeline  # noqa: F401  It turns off the libraries' telemetry before they are imported.
+from aml_pipeline_tests.shortcuts import take_shortcuts
+
+take_shortcuts()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -40,19 +40,26 @@ def answers(url):
         return False
 
 
+def activated(environment):
+    """As if this Python environment were activated."""
+    return environment | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"}
+
+
 @contextmanager
 def process(arguments, environment, **options):
-    """A program of this Python environment, as if that were activated."""
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"}
-    command = list(map(str, arguments))
-    started = subprocess.Popen(command, env=environment | path, start_new_session=True, **options)
+    command, variables = list(map(str, arguments)), activated(environment)
+    started = subprocess.Popen(command, env=variables, start_new_session=True, **options)
     try:
         yield started
     finally:
-        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(started.pid, signal.SIGTERM)
-            started.wait(60)
-        kill(started)
+        end(started)
+
+
+def end(started):
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(started.pid, signal.SIGTERM)
+        started.wait(60)
+    kill(started)
 
 
 def kill(started):
