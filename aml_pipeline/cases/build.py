@@ -36,8 +36,6 @@ class CaseRecipe(BaseModel):
 
     @classmethod
     def settle(cls, tables: Tables, source: Source, links: CaseSettings) -> "CaseRecipe":
-        from aml_pipeline.cases.labels import has_dated_labels
-
         if not isinstance(source, PaymentsSource):
             return cls(
                 unit="node",
@@ -47,14 +45,13 @@ class CaseRecipe(BaseModel):
                 local_features=tables.facts.local_features,
                 add_aggregates=source.format != "elliptic",
             )
-        reviewed = source.unit == "account" and has_dated_labels(tables)
         return cls(
             unit=source.unit,
             labelled=tables.facts.labelled,
             clock=tables.facts.clock,
             links=links,
             external_accounts=source.external_accounts,
-            review_period=microseconds(source.review_period) if reviewed else None,
+            review_period=microseconds(source.review_period) if source.has_review_periods else None,
         )
 
 

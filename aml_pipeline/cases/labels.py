@@ -10,16 +10,9 @@ from aml_pipeline.cases.accounts import party_rows
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.table import CASE_LABEL_SCHEMA, Cases
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.matching import find_rows, is_repeated
+from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.sources.tables import Tables
-
-_VERDICT = ("label", "known_at", "typology")
-
-
-def has_dated_labels(tables: Tables) -> bool:
-    """Whether the labels say when the activity took place, so that accounts get review periods."""
-    dates = tables["labels"].select("active_from", "active_to")
-    return tables.facts.labelled == "payment" or any(date.count() for date in dates)
+from aml_pipeline.sources.verdicts import standing_verdicts
 
 
 def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataFrame:
@@ -37,7 +30,8 @@ def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataF
     else:
         assert ledger is not None, "account cases come from a ledger"
         verdicts = _with_missing(tables, len(ledger), partial(_by_id, ids=ledger.payments["id"]))
-        found = _by_payments(verdicts, party_rows(ledger, table))
+        found = _by_payments(verdicts, party_rows(ledger, table)).with_columns(timeless=False)
+    found = found.with_columns(pl.col("timeless").fill_null(False))
     return found.select(CASE_LABEL_SCHEMA.names()).cast(CASE_LABEL_SCHEMA).sort("row")
 
 
@@ -48,10 +42,10 @@ def _by_id(labels: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
 def _by_account(labels: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
     """An account's verdict covers the cases that its dates overlap; a missing date is open."""
     periods = table.select("row", "start", "time", id="account")
-    return labels.join(periods, on="id").filter(
-        (pl.col("active_from") <= pl.col("time")).fill_null(True),
-        (pl.col("active_to") >= pl.col("start")).fill_null(True),
+    covering = labels.join(periods, on="id").with_columns(
+        first=pl.max_horizontal("active_from", "start"), last=pl.min_horizontal("active_to", "time")
     )
+    return covering.filter(pl.col("first") <= pl.col("last"))
 
 
 def _by_payments(verdicts: pl.DataFrame, parties: np.ndarray) -> pl.DataFrame:
@@ -74,20 +68,15 @@ def _by_payments(verdicts: pl.DataFrame, parties: np.ndarray) -> pl.DataFrame:
     return pl.concat([illicit, licit], how="diagonal")
 
 
-def _latest_verdicts(verdicts: pl.DataFrame) -> pl.DataFrame:
-    """The last to become known wins. Undated ones come first, and illicit wins a tie."""
-    disputed = is_repeated(verdicts["row"])
-    if not disputed.any():
-        return verdicts
-    settled = verdicts.filter(disputed).sort("known_at", "label", "typology")
-    return pl.concat([verdicts.filter(~disputed), settled.unique("row", keep="last")])
-
-
 def _with_missing(
     tables: Tables, count: int, locate: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
     """A verdict for those of `count` rows that have one. `locate` gives labels their `row`."""
-    found = _latest_verdicts(locate(tables["labels"]).select("row", *_VERDICT))
+    located = locate(tables["labels"]).drop("id", "file", "line", strict=False)
+    timeless = pl.lit(False)
+    if tables.facts.labelled == "account":
+        timeless = pl.col("known_at").is_null() & pl.col("active_to").is_null()
+    found = standing_verdicts(located.with_columns(timeless=timeless))
     if tables.facts.missing_label == "unknown":
         return found
     is_unnamed = np.ones(count, bool)

@@ -9,13 +9,13 @@ import polars as pl
 
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.knowledge import UNKNOWN, Knowledge
 from aml_pipeline.evaluation.windows import Windows, choose_windows
 from aml_pipeline.settings.clock import DAY, microseconds
 from aml_pipeline.settings.pipeline import Settings
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
-UNKNOWN = -1
 _LARGEST_RANDOM_BUDGET = 0.8
 _VALIDATE_EVERY = 4
 _UNCOUNTED_VALIDATION = 0.1  # of the labels, under the random protocol
@@ -33,46 +33,56 @@ class Split:
     def _time(self) -> np.ndarray:
         return self.cases["time"].to_numpy()
 
-    @cached_property
-    def _as_of(self) -> int | None:
-        moment = self.settings.split.as_of
-        return None if moment is None else self.recipe.clock.read(moment, "split.as_of")
+    def _knowledge(self, moment: int, labelled: pl.DataFrame) -> Knowledge:
+        delay = microseconds(self.settings.label_delay or "0")
+        return Knowledge.at(moment, self._time, labelled, delay)
 
     @cached_property
-    def _mature_at(self) -> np.ndarray:
-        return self._time + microseconds(self.settings.label_delay or "0")
+    def _today(self) -> Knowledge:
+        as_of = self.settings.split.as_of
+        if as_of is None:
+            return self._knowledge(_end_of_day(self.data_end), self.labels_before(None))
+        moment = _end_of_day(self.recipe.clock.read(as_of, "split.as_of"))
+        return self._knowledge(moment, self.labels_before(moment))
 
     @cached_property
+    def _in_training(self) -> Knowledge:
+        """What training may know: under the temporal protocol, all from before the test."""
+        if not self.windows:
+            return self._today
+        start = self.windows.test_from
+        return self._knowledge(start, self.labels_before(start))
+
+    @property
     def mature(self) -> np.ndarray:
-        """A verdict that came early still waits for its period, or early ones would dominate."""
-        now = self.data_end if self._as_of is None else self._as_of
-        return self._mature_at < _end_of_day(now)
+        return self._today.mature
 
     @cached_property
     def windows(self) -> Windows | None:
         if self.settings.split.protocol != "temporal":
             return None
-        return choose_windows(self._time[self.mature], self.recipe, self.settings)
-
-    def _labels(self, before: int | None, among: np.ndarray) -> np.ndarray:
-        known, labels = self.labels_before(before), np.full(len(self.cases), UNKNOWN, np.int8)
-        labels[known["row"].to_numpy()] = known["label"].to_numpy()
-        labels[~among] = UNKNOWN
-        return labels
+        times = self._time[self.mature]
+        return choose_windows(times, self._today.delay, self.recipe, self.settings)
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Each case's latest label, or UNKNOWN where it has none that is mature."""
-        return self._labels(None if self._as_of is None else _end_of_day(self._as_of), self.mature)
+        """The labels that figures are measured on: the latest, and UNKNOWN until mature."""
+        labels = np.where(self.mature, self._today.labels, UNKNOWN)
+        if self.windows and self._today.timeless.any():
+            # Such a verdict covers the test window too, where it would only test the memory.
+            account = self.cases["account_code"].to_numpy()
+            taught = np.isin(account, account[self.learnable & self._in_training.timeless])
+            labels[taught & self._today.timeless & (self._time >= self.windows.test_from)] = UNKNOWN
+        return labels
 
     @cached_property
     def learnt(self) -> np.ndarray:
         """The labels that a budget may hold, outside the test: as known when the test began."""
         if not self.windows:
-            return self.labels
-        start = self.windows.test_from
-        in_time = (self._mature_at < start) & self.windows.clear_of_next_window(self._time)
-        return self._labels(start, in_time)
+            return self._in_training.labels
+        in_time = self._time < self.windows.test_from
+        in_time &= self.windows.clear_of_next_window(self._time)
+        return np.where(in_time, self._in_training.labels, UNKNOWN)
 
     @cached_property
     def learnable(self) -> np.ndarray:
@@ -83,10 +93,14 @@ class Split:
         return self.settings.split.ratio_counts == "all"
 
     def parts(self, seed: int) -> np.ndarray:
-        if self.windows:
-            return self.windows.parts(self._time)
         if self.settings.split.protocol == "given":
             return self._given_parts()
+        parts = self.windows.parts(self._time) if self.windows else self._random_parts(seed)
+        # Verdicts that came early are mostly reports, so nothing is chosen or measured on them.
+        parts[self.learnable & ~self._in_training.mature] = TRAIN
+        return parts
+
+    def _random_parts(self, seed: int) -> np.ndarray:
         # Unlabelled cases stay in train: they feed pretraining.
         parts = np.where(self.labels == UNKNOWN, TRAIN, TEST).astype(np.int8)
         for members in self._random_budget(max(self.settings.label_ratios), seed):
@@ -99,7 +113,7 @@ class Split:
         return parts
 
     def budget(self, ratio: float, seed: int) -> pl.DataFrame:
-        """row, label, part and counted of every usable label. A smaller ratio gives a subset."""
+        """row, label, part, mature and counted of its labels. A smaller ratio gives a subset."""
         parts = self.parts(seed)
         if self.settings.split.protocol == "random":
             drawn = self._random_budget(ratio, seed)
@@ -114,16 +128,25 @@ class Split:
         if not self._counts_validation:
             rows = np.union1d(rows, np.flatnonzero(self.learnable & (parts == VALIDATION)))
         table = pl.DataFrame({"row": rows, "label": self.learnt[rows], "part": parts[rows]})
-        return table.with_columns(counted=(pl.col("part") == TRAIN) | self._counts_validation)
+        return table.with_columns(
+            mature=self._in_training.mature[rows],
+            counted=(pl.col("part") == TRAIN) | self._counts_validation,
+        )
 
     def every_label(self) -> pl.DataFrame:
-        """row, label and part of all that is known today. The last quarter in time validates."""
-        rows = np.flatnonzero(self.labels != UNKNOWN)
-        time = self._time[rows]
-        parts = np.full(len(rows), TRAIN, np.int8)
-        if len(rows):
-            parts[time > time[len(rows) - 1 - len(rows) // _VALIDATE_EVERY]] = VALIDATION
-        return pl.DataFrame({"row": rows, "label": self.labels[rows], "part": parts})
+        """row, label, part and mature of all that is known today.
+
+        The last quarter in time of the mature labels validates.
+        """
+        rows = np.flatnonzero(self._today.labels != UNKNOWN)
+        table = pl.DataFrame(
+            {"row": rows, "label": self._today.labels[rows], "mature": self.mature[rows]}
+        )
+        time = pl.lit(pl.Series(self._time[rows]))
+        cut = time.filter("mature").quantile(1 - 1 / _VALIDATE_EVERY, "lower")
+        return table.with_columns(
+            part=pl.when(pl.col("mature") & (time > cut)).then(VALIDATION).otherwise(TRAIN)
+        )
 
     def class_counts(self) -> dict[str, tuple[int, int]]:
         """(licit, illicit) of each part."""
@@ -143,17 +166,34 @@ class Split:
     def _random_budget(self, ratio: float, seed: int) -> list[np.ndarray]:
         largest = _LARGEST_RANDOM_BUDGET - (0 if self._counts_validation else _UNCOUNTED_VALIDATION)
         return [
-            members[: min(_share(ratio, members), int(largest * len(members)))]
+            self._first_accounts(members, min(_share(ratio, members), int(largest * len(members))))
             for members in self._shuffled_classes(self.learnable, seed, TRAIN)
         ]
 
+    @property
+    def _draws_accounts(self) -> bool:
+        """One verdict may cover many periods, so a random split keeps an account's together."""
+        return self.settings.split.protocol == "random" and bool(self.recipe.review_period)
+
+    def _first_accounts(self, members: np.ndarray, count: int) -> np.ndarray:
+        """The first `count` members, and the rest of the last one's account."""
+        if self._draws_accounts and count:
+            account = self.cases["account_code"].to_numpy()[members]
+            count += int(np.sum(account[count:] == account[count - 1]))
+        return members[:count]
+
     def _shuffled_classes(self, among: np.ndarray, seed: int, part: int) -> list[np.ndarray]:
-        return [
-            np.random.default_rng([seed, part, label]).permutation(
-                np.flatnonzero(among & (self.learnt == label))
-            )
-            for label in (0, 1)
-        ]
+        classes = []
+        for label in (0, 1):
+            rng = np.random.default_rng([seed, part, label])
+            members = np.flatnonzero(among & (self.learnt == label))
+            if self._draws_accounts:
+                account = self.cases["account_code"].to_numpy()
+                place = rng.permutation(account.max() + 1)[account[members]]
+                classes.append(members[np.argsort(place, kind="stable")])
+            else:
+                classes.append(rng.permutation(members))
+        return classes
 
     def _given_parts(self) -> np.ndarray:
         if "part" not in self.cases.columns or not self.cases["part"].count():

@@ -1,4 +1,4 @@
-"""The temporal protocol's windows. They follow from times alone, never from labels."""
+"""The temporal protocol's windows. They follow from times, never from what labels say."""
 
 from dataclasses import dataclass
 
@@ -35,8 +35,10 @@ class Windows:
         return self.parts(time) == self.parts(time + self.hindsight)
 
 
-def choose_windows(mature_times: np.ndarray, recipe: CaseRecipe, settings: Settings) -> Windows:
-    """`mature_times` are those of the cases old enough to have labels, ascending."""
+def choose_windows(
+    mature_times: np.ndarray, delay: int, recipe: CaseRecipe, settings: Settings
+) -> Windows:
+    """`mature_times` are those of the cases that are older than `delay`, ascending."""
     if not len(mature_times):
         raise UserError(
             f"No case is older than label_delay ({settings.label_delay}), so none has a mature "
@@ -45,12 +47,13 @@ def choose_windows(mature_times: np.ndarray, recipe: CaseRecipe, settings: Setti
     if mature_times[0] == mature_times[-1]:
         raise UserError(
             "The temporal protocol needs cases at several times, and these all share one. "
-            "Set split.protocol to random, or give the data its times (for accounts: dated labels)."
+            "Set split.protocol to random, or give the data its times (for accounts, map "
+            "labels.active_from and labels.active_to)."
         )
     clock = recipe.clock
     split, period = settings.split, microseconds(settings.period)
     hindsight = microseconds(settings.hindsight)
-    gap = max(hindsight, microseconds(settings.label_delay or "0"))
+    gap = max(hindsight, delay)
     published = settings.source.format == "elliptic" and mature_times[-1] == _ELLIPTIC_STEPS * DAY
     if split.test_from is not None:
         test_from = clock.read(split.test_from, "split.test_from")

@@ -1,5 +1,6 @@
 """Where a dataset's files are and what their columns mean."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Section
 from aml_pipeline.settings.clock import TimeUnit
+
+Labelled = Literal["payment", "account"]
 
 
 def column_key(name: str) -> str:
@@ -127,8 +130,8 @@ class LabelFile(Spelling):
 
     path: DataPath = Field(description="A file, a folder or a glob.")
     id: ColumnNames = Field(description="The column or columns of the payment or account.")
-    of: Literal["payment", "account"] | None = Field(
-        None, description="What `id` names; by default `unit`, unless the ids only fit the other."
+    of: Labelled | None = Field(
+        None, description="What `id` names; by default what the column's name says, or `unit`."
     )
     label: str | None = Field(
         None, description="The column of labels; without one, every row is illicit."
@@ -141,6 +144,14 @@ class LabelFile(Spelling):
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     typology: str | None = Field(None, description="The column of the kind of laundering.")
 
+    @property
+    def named_after(self) -> Labelled | None:
+        """What the name of the id column says that it holds."""
+        name = " ".join(self.id).casefold()
+        if re.search("account|acct|iban", name):
+            return "account"
+        return "payment" if re.search("payment|transaction|transfer|^txn?[ _]?id", name) else None
+
 
 class PaymentsSource(Source):
     """What every ledger format has."""
@@ -148,7 +159,7 @@ class PaymentsSource(Source):
     path: DataPath = Field(description="A file, a folder or a glob.")
     unit: Literal["payment", "account"] = Field("payment", description="What gets a score.")
     review_period: Duration = Field(
-        "30d", description="With `unit: account` and dated labels, the time that a case covers."
+        "30d", description="The time that an account's case covers, where labels say when."
     )
     external_accounts: list[str] = Field(
         [], description="Accounts that stand for the outside world, and link nobody."
@@ -168,6 +179,26 @@ class PaymentsSource(Source):
     def missing(self) -> Literal["unknown", "licit"]:
         """What a case without a label is."""
         return (self.labels and self.labels.missing) or self.missing_label
+
+    @property
+    def has_label_column(self) -> bool:
+        """Every known layout has one."""
+        return True
+
+    @property
+    def labelled(self) -> Labelled:
+        """What the labels name. Settings alone decide, so that no verdict can change it."""
+        if self.labels and self.labels.of:
+            return self.labels.of
+        if not self.labels or self.has_label_column or self.unit == "payment":
+            return "payment"
+        return self.labels.named_after or "account"
+
+    @property
+    def has_review_periods(self) -> bool:
+        """Whether cases are accounts, and their labels can say when the activity took place."""
+        has_dates = bool(self.labels and (self.labels.active_from or self.labels.active_to))
+        return self.unit == "account" and (self.labelled == "payment" or has_dates)
 
 
 class LedgerColumns(Section):
@@ -225,6 +256,10 @@ class LedgerSource(PaymentsSource):
         if strangers := [name for name in self.text_attributes if name not in self.attributes]:
             raise ValueError(f"text_attributes names {strangers[0]!r}; add it to attributes too")
         return self
+
+    @property
+    def has_label_column(self) -> bool:
+        return self.columns.label is not None
 
 
 class AmlworldSource(PaymentsSource):

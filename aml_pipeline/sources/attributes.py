@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource
-from aml_pipeline.sources.overlap import without_rows
+from aml_pipeline.sources.matching import without_rows
 from aml_pipeline.sources.raw_table import SHOWN_LENGTH, RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE, REJECTED_SCHEMA
 from aml_pipeline.sources.values.numbers import cell_numbers, parse_numbers

@@ -1,22 +1,19 @@
 """Labels that are kept apart from the payments."""
 
-import re
 from dataclasses import replace
-from typing import Literal
 
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import LabelFile, LedgerSource, Spelling
+from aml_pipeline.settings.clock import UNIT_LENGTHS
+from aml_pipeline.settings.sources import LabelFile, Labelled, LedgerSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.header import find_named_header, locate_columns
-from aml_pipeline.sources.overlap import keep_latest, number_files
 from aml_pipeline.sources.raw_table import RawTable, read_table
 from aml_pipeline.sources.values.labels import label_table, read_labels
 from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
-Labelled = Literal["payment", "account"]
 _GUARDED = r"^'([=+\-@])"  # our own CSV exports put an apostrophe before such ids
 
 
@@ -32,53 +29,43 @@ def read_label_files(
     return [list(frames) for frames in zip(*read, strict=True)]
 
 
-def merge_labels(tables: list[pl.DataFrame], labelled: Labelled) -> tuple[pl.DataFrame, int]:
-    """A later table's label replaces an earlier one's. Also counts the labels that this changed."""
-    key = ["id"] if labelled == "payment" else ["id", "active_from", "active_to"]
-    rows = number_files(tables)
-    said = [name for name in tables[0].columns if name not in ("file", "line")]
-    latest = keep_latest(rows, key)
-    changed = rows.join(latest, on=[*key, "label"], how="anti", nulls_equal=True)
-    # A verdict that a later-dated one replaces still says what was known until then.
-    dated = latest.drop_nulls("known_at").group_by(key).agg(replaced_at=pl.max("known_at"))
-    earlier = changed.join(dated, on=key, nulls_equal=True).filter(
-        (pl.col("known_at") < pl.col("replaced_at")).fill_null(True)
-    )
-    history = pl.concat([keep_latest(earlier.drop("replaced_at"), key), latest])
-    labels = history.unique(said, keep="first", maintain_order=True)
-    return labels, len(changed)
-
-
-def find_labelled(
+def check_labelled(
     settings: LabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
-) -> Labelled:
-    """Whether the label file names payments or accounts. A use that would mislead is refused."""
-    labelled = settings.of or _guess_labelled(settings, source.unit, ids.unique(), payments)
-    if labelled == "account" and source.unit == "payment":
+) -> None:
+    """Refuse label files that name another kind of thing than the settings lead one to expect."""
+    found = settings.of or _what_ids_name(settings, source, ids.unique(), payments)
+    if found == "account" and source.unit == "payment":
         raise UserError(
             f"{settings.path} labels accounts, and an account's label says nothing of any one "
             "payment. Set `unit: account`, or `labels.of: payment` if these are payment ids."
         )
-    if labelled == "account" and source.columns.label:
+    if found == "account" and source.columns.label:
         raise UserError(
             f"{settings.path} labels accounts, but column {source.columns.label!r} labels "
-            "payments. Remove `labels` or `columns.label`."
+            "payments. Remove `labels` or `columns.label`, or set `labels.of: payment` if these "
+            "are payment ids."
         )
-    return labelled
+    if found != source.labelled:
+        raise UserError(
+            f"The ids in {settings.path} look like those of {found}s, not {source.labelled}s. "
+            f"Set `labels.of: {found}`, or `labels.of: {source.labelled}` if that is wrong."
+        )
 
 
-def _guess_labelled(
-    settings: LabelFile, unit: Labelled, ids: pl.Series, payments: pl.DataFrame
+def _what_ids_name(
+    settings: LabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
 ) -> Labelled:
     def found_in(*columns: str) -> int:
         listed = [payments[name].filter(payments[name].is_in(ids.implode())) for name in columns]
         return pl.concat(listed).n_unique()
 
     as_payments, as_accounts = found_in("id"), found_in("sender", "receiver")
+    if not (as_payments or as_accounts):
+        return source.labelled
     # Where both are numbered from 1, the ids fit both.
-    if as_accounts and re.search("(?i)account|acct|iban", " ".join(settings.id)):
+    if as_accounts and settings.named_after == "account":
         return "account"
-    if unit == "payment":
+    if (settings.named_after or source.unit) == "payment":
         return "account" if as_accounts > 2 * as_payments else "payment"
     return "payment" if as_payments > 2 * as_accounts else "account"
 
@@ -90,7 +77,7 @@ def _read_file(
     dates = [settings.known_at, settings.active_from, settings.active_to]
     table = read_table(file, spelling, [*settings.id, label, typology, *dates])
     start = times.read_optional(table, settings.active_from)
-    end = times.read_optional(table, settings.active_to, until=True)
+    end = _read_ends(table, settings.active_to, times)
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
     ids = _read_ids(table, settings)
@@ -109,6 +96,13 @@ def _read_file(
     guessed = _ids_in_misshapen_rows(table, settings).to_frame("id")
     about = pl.concat([about, guessed], how="diagonal")
     return label_table(table.assemble(columns)), table.rejected(), about
+
+
+def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Series:
+    """An end includes all of its day, second or unit, so that adjoining verdicts leave no gap."""
+    ends = times.read_optional(table, column, until=True)
+    length = UNIT_LENGTHS["second" if times.dated else times.unit]
+    return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
 
 def _read_ids(table: RawTable, settings: LabelFile) -> pl.Series:

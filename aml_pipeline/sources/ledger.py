@@ -10,7 +10,7 @@ from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
 from aml_pipeline.sources.attributes import settle_attributes
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
-from aml_pipeline.sources.label_file import Labelled, find_labelled, merge_labels, read_label_files
+from aml_pipeline.sources.label_file import check_labelled, read_label_files
 from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.overlap import Merged, merge_files, number_files
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
@@ -18,6 +18,7 @@ from aml_pipeline.sources.payments import declared_columns, read_file
 from aml_pipeline.sources.raw_table import RawTable, read_batches
 from aml_pipeline.sources.tables import Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
+from aml_pipeline.sources.verdicts import count_disputes, with_label_files
 
 Mend = Callable[[RawTable], RawTable]
 
@@ -51,19 +52,20 @@ def read_ledger(
     times = TimeReader(source.time_unit)
     merged, rejected = _read_and_merge(tables, source, times, mend)
     known, counts = merged.labels, {"files": len(tables)} | merged.counts
-    labelled: Labelled = "payment"
     frames = {"payments": merged.payments}
     if source.labels:
-        listed, unread, doubtful = read_label_files(source.labels, source, times)
-        labelled = find_labelled(source.labels, source, pl.concat(listed)["id"], merged.payments)
-        known, changed = merge_labels([known, *listed], labelled)
-        counts["corrected_labels"] += changed
+        by_file, unread, doubtful = read_label_files(source.labels, source, times)
+        listed = pl.concat(by_file)
+        check_labelled(source.labels, source, listed["id"], merged.payments)
+        disputes = count_disputes(pl.concat([known, listed])) - count_disputes(known)
+        counts["corrected_labels"] += disputes
+        known = with_label_files(known, listed)
         rejected += unread
         frames["doubtful"] = pl.concat(doubtful)
     frames |= {"labels": known, "rejected": pl.concat(rejected)}
     clock = Clock(bool(times.dated), source.time_unit)
     missing = source.missing if labels else "unknown"
-    return Tables(frames, Facts(clock, labelled, missing, counts=counts))
+    return Tables(frames, Facts(clock, source.labelled, missing, counts=counts))
 
 
 def fixed_ledger(columns: LedgerColumns, attributes: list[str]) -> Format:

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 _JOINED_AT_ONCE = 4_000_000
+_STRETCH = 100_000
 
 
 def is_repeated(values: pl.Series) -> pl.Series:
@@ -30,3 +31,12 @@ def find_rows(ids: pl.Series, among: pl.Series) -> pl.Series:
         found = asked.join(known, "id")
         rows[found["row"].to_numpy()] = found["row_right"].to_numpy()
     return pl.Series("row", rows).cast(pl.UInt32, strict=False)
+
+
+def without_rows(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
+    """Stretches that lose no row are not copied."""
+    if places.is_empty():
+        return rows
+    kept = pl.repeat(True, len(rows), eager=True).scatter(places, False)
+    stretches = (slice(start, start + _STRETCH) for start in range(0, len(rows), _STRETCH))
+    return pl.concat(rows[at] if kept[at].all() else rows[at].filter(kept[at]) for at in stretches)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from aml_pipeline.sources.matching import is_repeated
+from aml_pipeline.sources.matching import is_repeated, without_rows
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.values.labels import label_table
+from aml_pipeline.sources.verdicts import count_disputes
 
 _FILE_NUMBER = "file_number"
-_STRETCH = 100_000
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,6 @@ def keep_latest(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
     return rows.drop(_FILE_NUMBER)
 
 
-def without_rows(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
-    """Stretches that lose no row are not copied."""
-    if places.is_empty():
-        return rows
-    kept = pl.repeat(True, len(rows), eager=True).scatter(places, False)
-    stretches = (slice(start, start + _STRETCH) for start in range(0, len(rows), _STRETCH))
-    return pl.concat(rows[at] if kept[at].all() else rows[at].filter(kept[at]) for at in stretches)
-
-
 def merge_files(rows: pl.DataFrame, blank_is_licit: bool) -> Merged:
     """Rows with one id that differ within a file all stay, for validation to report."""
     shared = rows.with_row_index().filter(is_repeated(rows["id"]))
@@ -58,17 +49,19 @@ def merge_files(rows: pl.DataFrame, blank_is_licit: bool) -> Merged:
     replaced = distinct.join(latest, on="index", how="anti")
     corrected = replaced.join(latest, on=["id", "tie"], how="anti")
     # A later file without a verdict does not take back an earlier one.
-    verdicts = latest if blank_is_licit else keep_latest(distinct.drop_nulls("label"), ["id"])
-    relabelled = replaced.drop_nulls("label").join(verdicts, on=["id", "label"], how="anti")
+    judged = distinct if blank_is_licit else distinct.drop_nulls("label")
+    # Verdicts of different dates all stay, since `known_at` decides between them.
+    verdicts = keep_latest(judged, ["id", "known_at"])
 
     def only(kept: pl.DataFrame, columns: pl.DataFrame) -> pl.DataFrame:
         return without_rows(columns, shared.join(kept, on="index", how="anti")["index"])
 
+    said = label_table(judged.with_columns(pl.col("label").fill_null(0)))
     counts = {
         "repeated_rows": len(shared) - len(distinct),
         "overlapping_payments": len(replaced) - len(corrected),
         "corrected_payments": len(corrected),
-        "corrected_labels": len(relabelled),
+        "corrected_labels": count_disputes(said),
     }
     payments = only(latest, rows.drop(_FILE_NUMBER, *LABEL_FIELDS))
     labels = only(verdicts, rows.select("id", *LABEL_FIELDS, "file", "line"))

@@ -17,7 +17,8 @@ Ledger
                a label file.
 
 Both
-    labels     LABEL_SCHEMA. An unknown label has no row.
+    labels     LABEL_SCHEMA. Every verdict, also those that later ones overrule (see
+               `verdicts.py`). An unknown label has no row.
     rejected   REJECTED_SCHEMA: what could not be read. Validation decides what follows.
 """
 

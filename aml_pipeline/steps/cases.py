@@ -34,12 +34,13 @@ class CaseTable(Step):
         return source.unit if isinstance(source, PaymentsSource) else "node"
 
     def inputs(self) -> dict[str, Any]:
-        settings = self.run.settings
+        settings, source = self.run.settings, self.run.settings.source
         return {
             "tables": ValidatedTables(self.run).digest(),
-            "source": settings.source.model_dump(
+            "source": source.model_dump(
                 include={"format", "unit", "review_period", "external_accounts"}
             ),
+            "periods": isinstance(source, PaymentsSource) and source.has_review_periods,
             "cases": settings.cases,
         }
 
@@ -62,7 +63,6 @@ class CaseTable(Step):
     def _build_cases(self) -> CaseData:
         settings = self.run.settings
         chosen = dict.fromkeys(("nodes", "features", "edges"), whole) | {"payments": compact}
-        chosen |= {"labels": whole} if self.unit == "account" else {}
         tables = ValidatedTables(self.run).load(**chosen)
         return build_cases(tables, CaseRecipe.settle(tables, settings.source, settings.cases))
 
@@ -142,10 +142,14 @@ class CaseLabels(Step):
         return pl.scan_parquet(self.output().path("labels.parquet"), glob=False)
 
     def before(self, time: int | None) -> pl.DataFrame:
-        """`row` and `label` as they stood just before `time`, without later verdicts."""
+        """The labels as they stood just before `time`, without later verdicts.
+
+        A `dated` label has a `known_at`. Undated ones are here whatever their age.
+        """
+        columns = "row", "label", "timeless", pl.col("known_at").is_not_null().alias("dated")
         if time is not None:
             is_late = (pl.col("known_at") >= time).fill_null(False)
             found = ValidatedTables(self.run).load(labels=lambda rows: rows.select(is_late.any()))
             if found["labels"].item():
-                return self._of_cases(lambda rows: rows.filter(~is_late)).select("row", "label")
-        return self.scan().select("row", "label").collect()
+                return self._of_cases(lambda rows: rows.filter(~is_late)).select(columns)
+        return self.scan().select(columns).collect()

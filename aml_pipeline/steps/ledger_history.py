@@ -8,8 +8,7 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import PaymentsSource, Source
-from aml_pipeline.sources.matching import is_repeated
-from aml_pipeline.sources.overlap import without_rows
+from aml_pipeline.sources.matching import is_repeated, without_rows
 from aml_pipeline.steps.arrived_files import QUARANTINE, ArrivedFile, ArrivedPayments, scan
 from aml_pipeline.steps.history import History, Periods
 from aml_pipeline.steps.run import Run

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.evaluation.budgets import Budget
-from aml_pipeline.evaluation.splits import PARTS, TEST, UNKNOWN, Split
+from aml_pipeline.evaluation.knowledge import UNKNOWN
+from aml_pipeline.evaluation.splits import PARTS, TEST, Split
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import ATTRIBUTE
 from aml_pipeline.steps.cases import END, CaseLabels, CaseTable
@@ -33,6 +34,7 @@ class SplitCases(CheckedStep):
     asset = "split"
     code = (
         "evaluation/splits.py",
+        "evaluation/knowledge.py",
         "evaluation/windows.py",
         "evaluation/budgets.py",
         "validation",

@@ -16,7 +16,7 @@ def inspect_graph(tables: Tables) -> dict[str, Finding]:
         "finite_features": _non_finite_features(tables),
         "edges_join_known_nodes": _loose_edges(tables),
         "known_label_values": labels.unknown_values(tables["labels"], tables["rejected"]),
-        "consistent_labels": labels.contradictions(tables["labels"]),
+        "consistent_labels": labels.contradicted(tables["labels"]),
         "labels_name_known_nodes": _loose_labels(tables),
     }
 

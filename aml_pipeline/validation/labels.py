@@ -7,6 +7,7 @@ import polars as pl
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.sources.tables import Tables
+from aml_pipeline.sources.verdicts import contradictions
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import unreadable
 
@@ -21,19 +22,15 @@ def unknown_values(labels: pl.DataFrame, rejected: pl.DataFrame) -> Finding:
     )
 
 
-def contradictions(labels: pl.DataFrame) -> Finding:
-    """Another `known_at` is a newer verdict, and other activity dates are another matter."""
-    same_matter = ["id", "known_at", "active_from", "active_to"]
-    accused = labels.filter(pl.col("label") == 1).unique(same_matter, keep="first")
-    cleared = labels.filter(pl.col("label") == 0, pl.col("id").is_in(accused["id"].implode()))
-    clashes = cleared.join(accused, on=same_matter, nulls_equal=True)
+def contradicted(labels: pl.DataFrame) -> Finding:
     reason = pl.format(
         "{} is licit here, but illicit on line {} of {}", quoted("id"), "line_right", "file_right"
     )
     return Finding.of_rows(
-        faulty(clashes, reason),
+        faulty(contradictions(labels), reason),
         counted="Contradicted labels",
-        fix="Remove the wrong label. If a ledger's verdict changed, date both with known_at.",
+        fix="Remove the wrong label. If a ledger's verdict changed, map a known_at column and "
+        "give the newer verdict the later date.",
     )
 
 

@@ -31,7 +31,7 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
         "finite_amounts": _non_finite_amounts(payments, rejected),
         "plausible_times": _placeholder_dates(tables),
         "known_label_values": labels.unknown_values(tables["labels"], rejected),
-        "consistent_labels": labels.contradictions(tables["labels"]),
+        "consistent_labels": labels.contradicted(tables["labels"]),
         "ordered_label_dates": labels.disordered_dates(tables),
         "labels_match_ledger": labels.ledger_mismatches(tables),
     }

@@ -55,8 +55,8 @@ def _advice(class_counts: dict[str, tuple[int, int]]) -> str:
             "label file lists all the laundering, set labels.missing to licit."
         )
     return (
-        "The test has what training lacks. Add older labels, move split.test_from later, or set "
-        "split.protocol to random."
+        "Training uses only what was known when the test began, by known_at or after label_delay. "
+        "Add older labels, move split.test_from later, or set split.protocol to random."
     )
 
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from aml_pipeline.cases.accounts import account_cases
-from aml_pipeline.cases.labels import case_labels, has_dated_labels
+from aml_pipeline.cases.labels import case_labels
 from aml_pipeline.cases.nodes import node_cases
 from aml_pipeline.cases.payments import payment_cases
 from aml_pipeline.cases.table import CASE_LABEL_SCHEMA
@@ -60,7 +60,7 @@ def test_the_latest_verdict_wins_in_any_row_order(step):
     history = [(0, 1, 5), (0, 0, 9), (1, 1, None), (1, 0, 2), (2, 0, 3), (2, 1, 3)]
     verdicts = [{"id": IDS[row], "label": label, "known_at": at} for row, label, at in history]
     tables, cases = tables_of(verdicts[::step], "payment"), payment_cases(LEDGER, SETTINGS)
-    assert case_labels(tables, cases, LEDGER).drop("typology").rows() == [
+    assert case_labels(tables, cases, LEDGER).drop("typology", "timeless").rows() == [
         (0, 0, 9),
         (1, 0, 2),
         (2, 1, 3),
@@ -82,7 +82,6 @@ def test_an_account_label_covers_the_periods_that_it_overlaps(active_from, activ
     verdict = {"id": "a", "label": 1, "active_from": active_from, "active_to": active_to}
     tables = tables_of([verdict], "account")
     assert by_period(tables) == {f"a@{start}": 1 for start in starts}
-    assert has_dated_labels(tables) == (active_from is not None or active_to is not None)
 
 
 def test_an_account_label_never_spreads_to_payments():
@@ -109,7 +108,6 @@ def test_payment_labels_on_account_periods_equal_brute_force(seed, missing):
             expected[case["case_id"]] = int(1 in labels)
 
     tables = tables_of(verdicts, "payment", missing)
-    assert has_dated_labels(tables)
     assert by_period(tables, ledger) == expected
 
 

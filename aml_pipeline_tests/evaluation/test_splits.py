@@ -6,7 +6,8 @@ from sklearn.metrics import f1_score
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget, folds
-from aml_pipeline.evaluation.splits import TEST, TRAIN, UNKNOWN, VALIDATION, Split
+from aml_pipeline.evaluation.knowledge import UNKNOWN
+from aml_pipeline.evaluation.splits import TEST, TRAIN, VALIDATION, Split
 from aml_pipeline.settings.clock import DAY, Clock
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.sources import Source
@@ -19,6 +20,7 @@ WINDOWS = {"validation_from": 60, "test_from": 80}
 def make_split(days=DAYS, part=None, source="graph", review_period=None, **settings):
     cases = pl.DataFrame({"case_id": np.arange(len(days)), "time": days * DAY, "part": part})
     labels = pl.DataFrame({"row": np.arange(len(days)), "label": LABELS[: len(days)]})
+    labels = labels.with_columns(dated=False, timeless=False)
     recipe = CaseRecipe(
         unit="node", labelled="node", clock=Clock(False), links={}, review_period=review_period
     )
