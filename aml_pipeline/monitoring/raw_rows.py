@@ -8,32 +8,55 @@ import polars as pl
 import pyarrow as pa
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.monitoring.card import Card
+from aml_pipeline.monitoring.coverage import why_unscorable
+from aml_pipeline.monitoring.input_columns import input_columns
 from aml_pipeline.monitoring.package import Package
-from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source
+from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.formats import read_source
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation.refusal import refuse_invalid
 
 PAYERS = "payers"  # a graph's edges: for each node, the ids of the nodes that paid into it
+# These types' missing values become null in JSON, where NaN is not allowed.
+_NULLABLE = {"score": "Float64", "flagged": "boolean", "reason": "string"}
 
 
 def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
-    """case_id, score and flagged. Payments and nodes come back in the order of their rows."""
+    """case_id, score, flagged, and the reason where a case has no score.
+
+    Payments and nodes come back in the order of their rows.
+    """
+    card = package.card
     try:
         rows = pl.from_pandas(frame)
     except (pa.ArrowException, OverflowError) as error:
         raise UserError(f"Give each column one type, with ids as text: {error}") from error
-    source = package.card.reading(package.card.trained_source())
+    _refuse_numbers_for_text(rows, card)
+    source = card.reading(card.trained_source())
     with TemporaryDirectory() as folder:
-        read = _read_nodes if package.card.cases.unit == "node" else _read_payments
+        read = _read_nodes if card.cases.unit == "node" else _read_payments
         tables = refuse_invalid(read(rows, source, Path(folder)))
-    scored = package.score(tables).table(package.card.threshold)
-    if package.card.cases.unit != "account":
+    scored = package.score(tables)
+    table = scored.table(card.threshold).with_columns(reason=pl.lit(None, pl.String))
+    if card.cases.unit != "node":
+        times = scored.data.rows["time"].to_numpy(), table["time"].to_numpy()
+        table = table.with_columns(why_unscorable(card, *times))
+    if card.cases.unit != "account":
         given = tables.frames.get("payments", tables.frames.get("nodes"))
         assert given is not None
-        scored = given.select(case_id="id").join(scored, "case_id", maintain_order="left")
-    return scored.select("case_id", "score", "flagged").to_pandas()
+        table = given.select(case_id="id").join(table, "case_id", maintain_order="left")
+    verdict = pl.when(pl.col("reason").is_null()).then(pl.col("score", "flagged"))
+    return table.select("case_id", verdict, "reason").to_pandas().astype(_NULLABLE)
+
+
+def _refuse_numbers_for_text(rows: pl.DataFrame, card: Card) -> None:
+    """Whatever made numbers of them may have turned 007 into 7."""
+    text = {column_key(name) for name, is_text in input_columns(card).items() if is_text}
+    for name, dtype in rows.schema.items():
+        if column_key(name) in text and dtype.is_numeric():
+            raise UserError(f"The column {name!r} holds numbers. Give it as text: 007 is not 7.")
 
 
 def _read_payments(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
@@ -43,7 +66,7 @@ def _read_payments(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
 
 def _read_nodes(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
     nodes = source.nodes if isinstance(source, GraphSource) else _ELLIPTIC_NODES
-    if PAYERS not in rows.columns or nodes.id not in rows.columns:
+    if rows.schema.get(PAYERS) not in (pl.List, pl.Array) or nodes.id not in rows.columns:
         raise UserError(f"The input needs the columns {nodes.id} and {PAYERS}, a list of ids.")
     edges = rows.select(source=PAYERS, target=nodes.id).explode("source").drop_nulls("source")
     rows.drop(PAYERS).write_parquet(folder / "input.parquet")

@@ -1,12 +1,19 @@
 """Mirrors a dataset's recorded models and decisions in MLflow's registry."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from aml_pipeline.store.outputs import Output, Summary
+import mlflow
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+
+from aml_pipeline.store.outputs import CorruptOutputError, Output, Summary
 from aml_pipeline.tracking.models import log_model
+from aml_pipeline.tracking.signatures import signature_of
 from aml_pipeline.tracking.tracker import Tracker
 
 _NUMBER = "aml.model"
+_SIGNED = "aml.signed"
 
 
 def mirror(
@@ -31,12 +38,14 @@ def mirror(
                 f"model {number}", model.digest(), params, {"asset": "champion"}
             ) as run:
                 run.log_figures({f"test_{k}": v for k, v in model.summary["test"].items()})
-                uri = log_model(run, "champion_model.py", model.path())
-            tags = {_NUMBER: str(number), "recipe": model.summary["recipe"]}
+                uri = log_model(run, "champion_model.py", model.path(), signature_of(model))
+            tags = {_NUMBER: str(number), "recipe": model.summary["recipe"], _SIGNED: "true"}
             model_id = uri.rpartition("/")[2]
             versions[number] = client.create_model_version(
                 name, uri, run.id, tags, model_id=model_id
             )
+        elif number in aliases.values() and _SIGNED not in versions[number].tags:
+            _sign(client, versions[number], model)
     for number, decision in decisions.items():
         text = "{action} by {by} at {recorded_at}: {reason}".format(**decision)
         if number in versions and versions[number].description != text:
@@ -47,3 +56,15 @@ def mirror(
             client.set_registered_model_alias(name, alias, versions[aliased].version)
         elif alias in standing:
             client.delete_registered_model_alias(name, alias)
+
+
+def _sign(client: mlflow.MlflowClient, version: ModelVersion, model: Output) -> None:
+    """Gives a signature to a version that was registered without one.
+
+    If its files are out of reach, it goes on refusing ids that arrive as numbers.
+    """
+    with suppress(MlflowException, OSError, CorruptOutputError):
+        if version.source and (signature := signature_of(model)):
+            mlflow.set_tracking_uri(client.tracking_uri)
+            mlflow.models.set_signature(version.source, signature)
+        client.set_model_version_tag(version.name, version.version, _SIGNED, "true")

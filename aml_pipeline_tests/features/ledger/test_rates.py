@@ -1,6 +1,4 @@
 import re
-import shutil
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,13 +12,11 @@ from aml_pipeline.features.ledger.rates import complete_rates
 from aml_pipeline.monitoring.reasons import explain_targets
 from aml_pipeline.settings.clock import DAY, FOREVER
 from aml_pipeline.settings.features import FeatureSettings
-from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.formats import read_source
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.catalog import data_entries
 from aml_pipeline.steps.features import PLAN, Features
 from aml_pipeline.steps.run import Run
-from aml_pipeline_tests import stored
 from aml_pipeline_tests.features.ledger.ledgers import (
     all_accounts,
     all_payments,
@@ -28,6 +24,7 @@ from aml_pipeline_tests.features.ledger.ledgers import (
     plan_for,
     random_payments,
 )
+from aml_pipeline_tests.released import released_home
 
 
 def ledger_with(**columns):
@@ -118,9 +115,7 @@ def test_money_features_are_those_that_grow_with_the_rates():
 
 @pytest.fixture(scope="module")
 def home_without_given_rates(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    shutil.unpack_archive(Path(stored.__file__).with_name("format_1.tar.xz"), folder, filter="data")
-    return Home.locate(folder / "aml.yaml")
+    return released_home(tmp_path_factory.mktemp("stored"))
 
 
 def test_a_trained_home_keeps_its_rates(home_without_given_rates):
