@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 import yaml
+from filelock import FileLock
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import SETTINGS_FILE, Home, check_dataset_name
 from aml_pipeline.settings.reading import parse_yaml
+from aml_pipeline.store.whole_files import drafting
 
 _NEW_FILE = """\
 # Settings at this level apply to every dataset. Paths are relative to this file.
@@ -28,7 +30,8 @@ def create_home(folder: Path) -> None:
         return
     try:
         (folder / "data").mkdir(parents=True, exist_ok=True)
-        file.write_text(_NEW_FILE)
+        with drafting(file) as draft:
+            draft.write_text(_NEW_FILE)
     except OSError as error:
         raise UserError(f"Cannot make a home in {folder}: {error.strerror}.") from error
     click.echo(f"Made {file}. Put your files in {folder / 'data'}, then run `aml add NAME PATH`.")
@@ -39,8 +42,7 @@ def add_dataset(config: Path | None, name: str, path: Path) -> None:
 
     home = Home.locate(config)
     check_dataset_name(name)
-    if name in home.datasets:
-        raise UserError(f"{home.settings_file} has a dataset {name} already. Choose another name.")
+    _check_is_new(home, name)
     proposal = propose_entry(path.absolute(), home.settings_file.parent)
     click.echo(_write_entry(home, name, proposal.entry))
     for note in proposal.notes:
@@ -49,7 +51,8 @@ def add_dataset(config: Path | None, name: str, path: Path) -> None:
 
 
 def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int) -> None:
-    from aml_pipeline.sources.simulator.bank import simulate_bank
+    from aml_pipeline.commands.destinations import Destination
+    from aml_pipeline.sources.simulator.bank import FILE, bank_entry, write_payments
 
     home = Home.locate(config)
     check_dataset_name(name)
@@ -58,21 +61,45 @@ def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int)
     if taken and not (folder / _SIMULATED).exists():
         raise UserError(f"{folder} holds files that were not simulated. Choose another name.")
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _SIMULATED).write_text(_SIMULATED_NOTE)
-    entry = simulate_bank(folder, payments, seed)
+    destination = Destination(home, folder / FILE, payments_of=name)
+    destination.check_place()
+    if not taken:
+        (folder / _SIMULATED).write_text(_SIMULATED_NOTE)
+    with destination.writing() as draft:
+        write_payments(draft, payments, seed)
     if name not in home.datasets:
-        _write_entry(home, name, entry | {"path": f"data/{name}/{entry['path']}"})
+        _write_entry(home, name, bank_entry(f"data/{name}/{FILE}"))
     click.echo(f"Wrote {payments:,} payments to {folder}. {_SIMULATED_NOTE}")
 
 
+def _check_is_new(home: Home, name: str) -> None:
+    if name in home.datasets:
+        raise UserError(f"{home.settings_file} has a dataset {name} already. Choose another name.")
+
+
 def _write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
-    """Inserts text, since writing the parsed file back would lose its comments."""
+    """Returns the text that it added to aml.yaml."""
     file = home.settings_file
+    block = yaml.safe_dump({name: entry}, sort_keys=False, default_flow_style=None, width=96)
+    with FileLock(home.state_folder("exports") / "settings.lock"), drafting(file) as draft:
+        before = _read_text(file)
+        draft.write_text(_with_entry(home.reread(), before, name, block), encoding="utf-8")
+        if _read_text(file) != before:
+            raise UserError(f"{file} was edited meanwhile. Run the command again.")
+    return block
+
+
+def _read_text(file: Path) -> str:
     try:
-        before = file.read_text(encoding="utf-8-sig")
+        return file.read_text(encoding="utf-8-sig")
     except UnicodeError:
         raise UserError(f"{file} is not UTF-8, so it cannot be edited. Save it as UTF-8.") from None
-    block = yaml.safe_dump({name: entry}, sort_keys=False, default_flow_style=None, width=96)
+
+
+def _with_entry(home: Home, before: str, name: str, block: str) -> str:
+    """Inserts text, since writing the parsed file back would lose its comments."""
+    file = home.settings_file
+    _check_is_new(home, name)
     heading = re.search(r"^datasets: *(\{\})? *(#.*)?$", before, re.MULTILINE)
     head, tail = (
         (before[: heading.start()], before[heading.end() :]) if heading else (before + "\n", "\n")
@@ -83,8 +110,4 @@ def _write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
     after = f"{head}datasets:{comment}\n{entry_text}{tail}"
     if parse_yaml(after, str(file))["datasets"].keys() != {name, *home.datasets}:
         raise UserError(f"Cannot edit {file} safely. Add this under `datasets:`\n{block}")
-    draft = file.with_name(f"{file.name}.draft")
-    draft.write_text(after, encoding="utf-8")
-    draft.chmod(file.stat().st_mode)
-    draft.replace(file)
-    return block
+    return after

@@ -3,19 +3,26 @@
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import polars as pl
 
 from aml_pipeline.commands.console import progress_on_stderr
+from aml_pipeline.commands.destinations import Destination, source_patterns
+from aml_pipeline.commands.nights import following_night
 from aml_pipeline.errors import UserError
-from aml_pipeline.reports.spreadsheets import check_destination, write_table
-from aml_pipeline.settings.clock import parse_moment
+from aml_pipeline.reports.spreadsheets import write_table
+from aml_pipeline.settings.clock import Clock, parse_moment
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.scores import read_scores, score_files
+from aml_pipeline.store.outputs import Output
+
+if TYPE_CHECKING:
+    from aml_pipeline.monitoring.alerts import Alert
 
 _COLUMNS = pl.Schema(
     {
@@ -33,50 +40,81 @@ def score(
     config: Path | None, dataset: str, files: Sequence[Path], out: Path, assignments: Sequence[str]
 ) -> None:
     home, overrides = Home.locate(config), parse_assignments(assignments)
-    check_destination(out)
-    archive = _archive(home, dataset)
+    _check_format(out, ".parquet", ".csv")
+    archive, paths = _archive(home, dataset), [file.resolve() for file in files]
     archive.champion()
-    with progress_on_stderr() as log:
-        run = Run.start(home, dataset, overrides=overrides, labels=False)
-        paths = [file.resolve() for file in files]
-        if out.resolve() in [*paths, *(Path(source).resolve() for source in run.sources)]:
-            raise UserError(f"--out {out} would overwrite an input. Choose another name.")
-        if paths:
+    source = home.settings(dataset, overrides=overrides).source
+    destination = Destination(home, out, also_read=[*paths, *source_patterns(source).values()])
+    destination.check()
+    if paths:
+        with progress_on_stderr() as log:
+            run = Run.start(home, dataset, overrides=overrides, labels=False)
             run.log = log
-            records = [score_files(run, paths)]
-        else:
+            record = score_files(run, paths)
+        _write_scores([record], destination)
+        return
+    with following_night(home, dataset) as night:
+        with progress_on_stderr():
             from aml_pipeline.orchestration.launch import run_scoring
 
-            numbers = run_scoring(home, dataset, overrides).get("scores", {}).get("records", [])
-            records = [archive.scores[number] for number in numbers]
+            run_scoring(home, dataset, overrides)
+        records, is_new = night.close()
+        if not is_new:
+            click.echo("Nothing is new, so the latest scores are written again.", err=True)
+        _write_scores(records, destination)
+
+
+def _write_scores(records: list[Output], destination: Destination) -> None:
     tables = [read_scores(record).select(_COLUMNS.names()).cast(_COLUMNS) for record in records]
     table = pl.concat([_COLUMNS.to_frame(), *tables])
-    write_table(table, out)
-    found = (
-        f"{len(table):,} cases, {table['flagged'].sum():,} flagged" if records else "Nothing is new"
-    )
-    click.echo(f"{found}: {out}", err=True)
+    with destination.writing() as draft:
+        write_table(table, draft)
+    counts = f"{len(table):,} cases, {table['flagged'].sum():,} flagged"
+    click.echo(f"{counts}: {destination.path}", err=True)
 
 
 def export_alerts(
     config: Path | None, dataset: str, out: Path, since: str | None, history: bool, verdicts: bool
 ) -> None:
-    from aml_pipeline.reports.alert_files import write_alerts, write_verdict_sheet
+    from aml_pipeline.reports.alert_files import write_alerts
     from aml_pipeline.steps.alerts import read_alerts, standing_alerts
 
-    check_destination(out, (".parquet", ".csv") if verdicts else (".parquet", ".csv", ".html"))
-    archive = _archive(Home.locate(config), dataset)
-    recipe = archive.card(archive.champion()).cases
+    _check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
+    home = Home.locate(config)
+    archive = _archive(home, dataset)
+    destination = Destination(home, out, labels_of=dataset if verdicts else None)
+    destination.check()
+    clock = archive.card(archive.champion()).cases.clock
     records = sorted(archive.alerts.all(), key=lambda record: -record.summary["period"])
     if since:
-        start = recipe.clock.read(_moment(since, "--since"), "--since")
+        start = clock.read(_moment(since, "--since"), "--since")
         records = [r for r in records if r.summary["period"] + r.summary["period_length"] > start]
-    alerts = read_alerts(records) if history else list(standing_alerts(records).values())
+    standing = list(standing_alerts(records).values())
     if verdicts:
-        write_verdict_sheet(alerts, recipe, out)
-    else:
-        write_alerts(alerts, dataset, out)
+        _write_sheet(home, dataset, clock, standing, destination)
+        return
+    alerts = read_alerts(records) if history else standing
+    with destination.writing() as draft:
+        write_alerts(alerts, dataset, draft)
     click.echo(f"{len(alerts):,} alerts: {out}", err=True)
+
+
+def _write_sheet(
+    home: Home, dataset: str, clock: Clock, standing: list["Alert"], destination: Destination
+) -> None:
+    from aml_pipeline.reports.verdict_sheets import SheetLayout
+    from aml_pipeline.steps.review import rows_to_review
+
+    layout = SheetLayout.of(home.settings(dataset).source, clock)
+    alerts = [alert for alert in standing if alert["status"] != "withdrawn"]
+    with progress_on_stderr():
+        rows = rows_to_review(home, dataset, alerts, layout.labelled)
+    with destination.writing() as draft:
+        layout.write(rows, draft)
+    listed = rows["alert_id"].n_unique()
+    click.echo(f"{listed:,} alerts: {destination.path}\n{layout.instructions()}", err=True)
+    if listed < len(alerts):
+        click.echo(f"{len(alerts) - listed:,} more have no payments left in the dataset.", err=True)
 
 
 def explain_account(config: Path | None, dataset: str, identity: str, as_of: str | None) -> None:
@@ -84,6 +122,13 @@ def explain_account(config: Path | None, dataset: str, identity: str, as_of: str
 
     moment = _moment(as_of, "--as-of") if as_of else None
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))
+
+
+def _check_format(out: Path, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes:
+        raise UserError(
+            f"Cannot tell the format of {out}. End its name in {' or '.join(suffixes)}."
+        )
 
 
 def _archive(home: Home, dataset: str) -> Archive:

@@ -1,10 +1,9 @@
-"""Alerts for investigators: a table, a page, and a sheet for their verdicts."""
+"""Alerts for investigators: a table or a page."""
 
 from pathlib import Path
 
 import polars as pl
 
-from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.monitoring.alerts import Alert
 from aml_pipeline.reports.pages import render_page
 from aml_pipeline.reports.spreadsheets import write_table
@@ -46,19 +45,3 @@ def write_alerts(alerts: list[Alert], dataset: str, path: Path) -> None:
             pl.col("case_ids").list.join(" | "),
         )
     write_table(table, path)
-
-
-def write_verdict_sheet(alerts: list[Alert], recipe: CaseRecipe, path: Path) -> None:
-    """A label file to fill in. Its rows name what the dataset's other labels name."""
-    blank = pl.lit(None, pl.String)
-    table = pl.DataFrame(alerts, _SCHEMA).filter(pl.col("status") != "withdrawn")
-    if recipe.labelled == "account":
-        dates = (
-            dict.fromkeys(("active_from", "active_to"), "period") if recipe.review_period else {}
-        )
-        rows = table.select("alert_id", id="account", **dates)
-    else:
-        payments = pl.col("payments").list.eval(pl.element().struct["id"])
-        ids = payments if recipe.unit == "account" else pl.col("case_ids")
-        rows = table.select("alert_id", id=ids).explode("id").unique("id", maintain_order=True)
-    write_table(rows.with_columns(label=blank, known_at=blank), path)

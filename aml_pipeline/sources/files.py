@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 from typing import IO, cast
 
@@ -17,6 +18,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)
 PACKED_SUFFIXES = (".gz", ".zip")
 SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_FOUND_IN_FOLDERS = TABLE_SUFFIXES + PACKED_SUFFIXES + SPREADSHEET_SUFFIXES
 
 # Ledgers pack about tenfold. Small files may pack as well as they like.
 MAX_UNPACK_RATIO = 200
@@ -86,14 +88,10 @@ def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -
     if pattern.is_file():
         return [pattern]
     root = _root(pattern)
-    try:
-        matches = list(root.glob(str(pattern.relative_to(root)))) if root != pattern else [root]
-    except ValueError as error:
-        raise UserError(f"{pattern} is not a valid glob ({error}). Correct `path`.") from None
     others = {path.resolve() for path in but}
     paths = {
         path
-        for match in matches
+        for match in _matches(pattern)
         for path in (_tables_under(match) if match.is_dir() else [match])
         if not _is_litter(path.relative_to(root)) and path.resolve() not in others
     }
@@ -112,16 +110,43 @@ def find_tables(pattern: Path, but: Iterable[Path] = ()) -> list[DataFile]:
     ]
 
 
+def would_find(pattern: Path, path: Path) -> bool:
+    """Whether `find_paths` finds `path`, under any name, or will once that file is written."""
+    found = find_paths(pattern, required=False)
+    if path.exists() and any(other.exists() and path.samefile(other) for other in found):
+        return True
+    root = _root(pattern)
+    folders = [match.resolve() for match in _matches(pattern) if match.is_dir()]
+    parents = [match.resolve() for match in _matches(pattern.parent)] if root != pattern else []
+    for place in {path.parent.resolve() / path.name, path.resolve()}:
+        is_named = place.parent in parents and fnmatchcase(place.name, pattern.name)
+        is_inside = place.suffix.lower() in _FOUND_IN_FOLDERS and any(
+            place.is_relative_to(folder) and not _is_litter(place.relative_to(folder))
+            for folder in folders
+        )
+        if is_inside or is_named or place == pattern.resolve():
+            return True
+    return False
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """The files and folders that a path or a glob names, without litter."""
+    root = _root(pattern)
+    try:
+        matches = list(root.glob(str(pattern.relative_to(root)))) if root != pattern else [root]
+    except ValueError as error:
+        raise UserError(f"{pattern} is not a valid glob ({error}). Correct `path`.") from None
+    return [match for match in matches if not _is_litter(match.relative_to(root))]
+
+
 def _root(pattern: Path) -> Path:
     """The deepest folder that exists, so that brackets in its name are not taken for a glob."""
     return next(folder for folder in [pattern, *pattern.parents] if folder.is_dir())
 
 
 def _tables_under(folder: Path) -> list[Path]:
-    suffixes = TABLE_SUFFIXES + PACKED_SUFFIXES + SPREADSHEET_SUFFIXES
-    return [
-        path for path in folder.rglob("*") if path.suffix.lower() in suffixes and path.is_file()
-    ]
+    tables = (path for path in folder.rglob("*") if path.suffix.lower() in _FOUND_IN_FOLDERS)
+    return [path for path in tables if path.is_file()]
 
 
 def _tables_in(path: Path, name: str) -> list[DataFile]:

@@ -15,7 +15,7 @@ from aml_pipeline.sources.simulator.population import CASH, UNITS_PER_EURO, Popu
 
 FEWEST_PAYMENTS = 3_000
 MOST_DAYS = 3_650
-_FILE = "payments.csv"
+FILE = "payments.csv"
 _CASH_NAME = "CASH"
 _COLUMNS = {
     "id": "payment_id",
@@ -36,29 +36,39 @@ _DAILY_ACTIVITY = [1, 1, 1, 1, 1, 0.7, 0.5]
 
 
 def simulate_bank(folder: Path, payments: int, seed: int, days: int = 60) -> dict[str, Any]:
-    """Write exactly `payments` rows to payments.csv, and return its entry for aml.yaml.
-
-    The entry's path is relative to `folder`. The same arguments give the same file.
-    """
-    path = folder / _FILE
-    _check_request(path, payments, seed, days)
+    """Write payments.csv, and return its entry for aml.yaml, with a path relative to `folder`."""
+    path = folder / FILE
+    if path.exists():
+        with path.open("rb") as file:
+            if file.readline().rstrip() != ",".join(_HEADER).encode():
+                raise UserError(f"{path} is not a simulated bank. Move it, or use another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / f".{_FILE}.partial"
-    try:
-        with unfinished.open("wb") as file:
-            for number, rows in enumerate(_ledger(payments, days, np.random.default_rng(seed))):
-                rows.write_csv(
-                    file,
-                    include_header=number == 0,
-                    datetime_format="%Y-%m-%dT%H:%M:%S",
-                    float_precision=2,
-                )
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_payments(path, payments, seed, days)
+    return bank_entry(FILE)
+
+
+def write_payments(path: Path, payments: int, seed: int, days: int = 60) -> None:
+    """Write exactly `payments` rows. The same arguments give the same file."""
+    if payments < FEWEST_PAYMENTS or not 1 <= days <= MOST_DAYS or seed < 0:
+        raise UserError(
+            f"A simulated bank needs at least {FEWEST_PAYMENTS:,} payments, 1 to {MOST_DAYS:,} "
+            f"days and a seed of 0 or more, not {payments:,}, {days:,} and {seed}."
+        )
+    with path.open("wb") as file:
+        for number, rows in enumerate(_ledger(payments, days, np.random.default_rng(seed))):
+            rows.write_csv(
+                file,
+                include_header=number == 0,
+                datetime_format="%Y-%m-%dT%H:%M:%S",
+                float_precision=2,
+            )
+
+
+def bank_entry(path: str) -> dict[str, Any]:
+    """The entry in aml.yaml for a simulated bank at `path`."""
     return {
         "format": "ledger",
-        "path": _FILE,
+        "path": path,
         "columns": dict(_COLUMNS),
         "attributes": ["channel"],
         "external_accounts": [_CASH_NAME],
@@ -67,18 +77,6 @@ def simulate_bank(folder: Path, payments: int, seed: int, days: int = 60) -> dic
             currency: round(1 / units, 6) for currency, units in UNITS_PER_EURO.items()
         },
     }
-
-
-def _check_request(path: Path, payments: int, seed: int, days: int) -> None:
-    if payments < FEWEST_PAYMENTS or not 1 <= days <= MOST_DAYS or seed < 0:
-        raise UserError(
-            f"A simulated bank needs at least {FEWEST_PAYMENTS:,} payments, 1 to {MOST_DAYS:,} "
-            f"days and a seed of 0 or more, not {payments:,}, {days:,} and {seed}."
-        )
-    if path.exists():
-        with path.open("rb") as file:
-            if file.readline().rstrip() != ",".join(_HEADER).encode():
-                raise UserError(f"{path} is not a simulated bank. Move it, or use another folder.")
 
 
 def _ledger(payments: int, days: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:

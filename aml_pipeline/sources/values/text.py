@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.sources.raw_table import RawTable
 
 ID_SEPARATOR = "/"
@@ -73,6 +74,20 @@ def read_ids(table: RawTable, columns: Sequence[str], allowed: Sequence[str] = (
         for reason, where in faults.items():
             table.reject("id", column, where & checked, reason)
     return ids
+
+
+def split_ids(ids: pl.Series, columns: Sequence[str]) -> list[pl.Series]:
+    """The cells from which `read_ids` would make these ids."""
+    if len(columns) == 1:
+        return [ids]
+    parts = ids.str.split(ID_SEPARATOR)
+    if (misfits := ids.filter(parts.list.len() != len(columns))).len():
+        raise UserError(
+            f"The id {misfits[0]!r} does not have one part for each of {', '.join(columns)}. "
+            "Name as many columns in `labels.id` as the ledger's ids have."
+        )
+    unescaped = {escape: text for text, escape in _ESCAPES.items()}
+    return [parts.list.get(place).str.replace_many(unescaped) for place in range(len(columns))]
 
 
 def _join(parts: list[pl.Series]) -> pl.Series:
