@@ -12,6 +12,11 @@ _PREFIX = "aml-cache-"
 
 def provide_cache_folders() -> None:
     """Numba refuses to load code that it has nowhere to cache, and Matplotlib warns."""
+    try:
+        Path.home()
+    except RuntimeError:
+        # A user id without a name has no home, and Great Expectations' charts ask for one.
+        os.environ["HOME"] = "/"
     if not _can_keep(os.environ.get("XDG_CACHE_HOME") or "~/.cache"):
         _use_private_folder("XDG_CACHE_HOME")
     settings = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
@@ -26,7 +31,7 @@ def _can_keep(name: str) -> bool:
     try:
         folder = Path(name).expanduser().absolute()
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    except (RuntimeError, OSError):  # the user has no home, or may not look into it
+    except (RuntimeError, OSError):  # it lies in a home that is unknown or closed
         return False
     return nearest.is_dir() and os.access(nearest, os.W_OK)
 

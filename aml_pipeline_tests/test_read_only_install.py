@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import aml_pipeline
+from aml_pipeline.caches import provide_cache_folders
 
 PROGRAM = """
 import json, os
@@ -36,3 +37,10 @@ def test_caches_go_to_a_private_folder_that_ends_with_the_process(tmp_path):
     folder, permissions, content = json.loads(done.stdout)
     assert (Path(folder).parent, permissions, content) == (temporary, 0o700, ["numba"])
     assert not list(temporary.iterdir())
+
+
+def test_a_user_id_without_a_name_gets_a_home(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "getuid", lambda: 2**31 - 7)
+    provide_cache_folders()
+    assert Path.home() == Path("/")
