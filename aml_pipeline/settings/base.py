@@ -19,7 +19,10 @@ class Section(BaseModel):
 
 def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / path.expanduser()
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is nobody's home; write the path in full") from None
 
 
 def _checked_duration(text: str) -> str:

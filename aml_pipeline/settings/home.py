@@ -59,7 +59,13 @@ class Home:
 
     @cached_property
     def _document(self) -> dict[str, Any]:
-        document = parse_yaml(self.settings_file.read_bytes(), str(self.settings_file)) or {}
+        try:
+            content = self.settings_file.read_bytes()
+        except OSError as error:
+            raise UserError(
+                f"Cannot read {self.settings_file}: {error.strerror}. Let this user read it."
+            ) from error
+        document = parse_yaml(content, str(self.settings_file)) or {}
         if not isinstance(document, dict) or not isinstance(document.get("datasets") or {}, dict):
             raise UserError(f"{self.settings_file} must hold `datasets:`, with an entry for each.")
         return document

@@ -60,6 +60,7 @@ def test_a_value_is_read_as_its_setting_needs(settings, assignment, name, value)
         ("knn.k=%", "knn.k is '%'"),
         ("seeds=[1,", "--set seeds=[1,"),
         ("columns.amount=null", "columns.amount is missing"),
+        ("path=~no_such_user/bank.csv", "write the path in full"),
         ("label_dely=null", "Did you mean label_delay"),
         ("budget=0.1", "Did you mean alerts.budget?"),
         ("source.path=other.csv", "source is not a setting"),
