@@ -31,7 +31,7 @@ def build_webhook_sensor(
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         current, now = home.reread(), time.time()
-        first = {"since": context.last_sensor_start_time or now, "keys": []}
+        first: dict[str, Any] = {"since": context.last_sensor_start_time or now, "keys": []}
         cursor = json.loads(context.cursor) if context.cursor else first
         since, posted = cursor["since"], set(cursor["keys"])
         fail_dead_runs(current, context.instance)
