@@ -1,16 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests are small, so two processes of one thread beat one process of two.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+INSTALL := $(if $(UV),$(UV) pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+# The tests are small, so each process has one thread. While one waits, the others use the cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+MARKS := not slow
 INSTALLED := .venv/.installed
 
-.PHONY: bench install demo test test-slow ui
+# The tests start many processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: bench install demo lint pytest test test-slow ui
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,ray,kubernetes,postgres]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev,ray,kubernetes,postgres]"
 	touch $@
 
 demo: $(INSTALLED)
@@ -20,12 +25,16 @@ demo: $(INSTALLED)
 	$(BIN)/aml alerts demo --config aml.yaml --out .aml/demo_alerts.html
 	@echo "The bank is simulated, so these scores prove nothing. Now try: make ui"
 
-test: $(INSTALLED)
+test: lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(PYTEST) -m "not slow"
+
+pytest: $(INSTALLED)
+	$(PYTEST) -m "$(MARKS)"
 
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow
@@ -34,5 +43,5 @@ ui: $(INSTALLED)
 	$(BIN)/aml ui
 
 bench: $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(ROWS)
