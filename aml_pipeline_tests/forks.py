@@ -14,8 +14,8 @@ from pathlib import Path
 
 from aml_pipeline_tests.servers import activated, end, wait_for
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["aml_pipeline_tests.warm_up"])
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(["aml_pipeline_tests.warm_up"])
 
 
 class Fork:
@@ -49,7 +49,7 @@ def forked(module, arguments, environment, cwd=".", network_of=None):
     with tempfile.TemporaryDirectory() as name:
         folder, command = Path(name), [module, *map(str, arguments)]
         setting = (command, activated(environment), cwd, network_of, folder)
-        child = _FORKS.Process(target=_run, name=" ".join(command), args=setting)
+        child = FORKS.Process(target=_run, name=" ".join(command), args=setting)
         child.start()
         fork = Fork(child, folder)
         wait_for((folder / "stderr").exists, "the fork to leave our process group", every=0.01)

@@ -8,8 +8,9 @@ import yaml
 from aml_pipeline.orchestration.launch import dagster_home, open_instance
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.tracking.tracker import open_store
+from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.runs import aml, environment
-from aml_pipeline_tests.servers import process, wait_for
+from aml_pipeline_tests.servers import free_port, listens, process, wait_for
 
 UNATTENDED = {
     "schedule": "* * * * *",
@@ -46,13 +47,18 @@ class Replay:
     @contextmanager
     def daemon(self):
         variables = environment(self.home) | {"DAGSTER_HOME": str(dagster_home(self.home))}
-        command = ["dagster-daemon", "run", "--module-name", "aml_pipeline.definitions"]
-        with (
-            (self.home.state / "daemon.log").open("w") as log,
-            process(command, variables, stdout=log, stderr=log, cwd=self.home.state),
-            open_instance(self.home) as instance,
-        ):
-            yield instance
+        port = free_port()
+        code = ["api", "grpc", "--module-name", "aml_pipeline.definitions"]
+        code += ["--host", "127.0.0.1", "--port", port]
+        command = ["dagster-daemon", "run", "--grpc-host", "127.0.0.1", "--grpc-port", port]
+        with forked("aml_pipeline_tests.code_server", code, variables):
+            self.until("the code server", lambda: listens(port))
+            with (
+                (self.home.state / "daemon.log").open("w") as log,
+                process(command, variables, stdout=log, stderr=log, cwd=self.home.state),
+                open_instance(self.home) as instance,
+            ):
+                yield instance
 
     def play(self, fair, weak, strong):
         self.configure(**fair)

@@ -32,6 +32,11 @@ def wait_for(condition, what, seconds=240, every=0.3):
     raise AssertionError(f"gave up waiting for {what}")
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def answers(url):
     try:
         with urlopen(url, timeout=5):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.servers import UNPRIVILEGED, answers, free_port, process, wait_for
 
 
@@ -74,7 +75,7 @@ def mlflow_server(folder, store_url, password):
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     port = free_port()
-    command = ["mlflow", "server", "--app-name", "basic-auth", "--workers", 1]
-    with process([*command, "--host", "127.0.0.1", "--port", port], variables, cwd=folder):
+    command = ["server", "--app-name", "basic-auth", "--workers", 1]
+    with forked("mlflow", [*command, "--host", "127.0.0.1", "--port", port], variables, folder):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"), "MLflow")
         yield f"http://127.0.0.1:{port}"

@@ -1,9 +1,10 @@
-"""Spares a process the work that Dagster and MLflow would repeat for each of its many homes.
+"""Spares a process the work that libraries would repeat for each of its many homes.
 
-What they store stays the same. A process that a test starts afresh takes none of these shortcuts.
+All of the product's code still runs. A process that a test starts afresh takes no shortcut.
 """
 
 import gc
+import os
 import sqlite3
 from contextlib import closing
 from functools import lru_cache
@@ -13,6 +14,9 @@ import sqlalchemy
 from alembic.script import ScriptDirectory
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
 from dagster._core.storage.runs.sqlite import sqlite_run_storage
+from matplotlib.figure import Figure
+
+BLANK_CHARTS = "AML_TEST_BLANK_CHARTS"  # a variable, so that it reaches forks
 
 
 def take_shortcuts():
@@ -20,6 +24,7 @@ def take_shortcuts():
     _read_migrations_once()
     _migrate_mlflow_once()
     _keep_dagsters_engines()
+    _allow_blank_charts()
 
 
 def _read_migrations_once():
@@ -67,3 +72,12 @@ def _keep_dagsters_engines():
         return kept(url, poolclass, **connect_args or {})
 
     sqlite_event_log.create_engine = sqlite_run_storage.create_engine = create_engine
+
+
+def _allow_blank_charts():
+    draw = Figure.savefig
+
+    def savefig(figure, *arguments, **options):
+        draw(Figure((0.1, 0.1)) if BLANK_CHARTS in os.environ else figure, *arguments, **options)
+
+    Figure.savefig = savefig

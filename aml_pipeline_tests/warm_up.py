@@ -14,8 +14,12 @@ LIBRARIES = (
     "mlflow.store.tracking.sqlalchemy_store",
     "torch._dynamo",
 )
-# The first two act when imported, and Ray reads its environment then.
-LEFT_OUT = ("aml_pipeline.__main__", "aml_pipeline.definitions", "aml_pipeline.compute.ray")
+LEFT_OUT = (
+    "aml_pipeline.__main__",
+    "aml_pipeline.definitions",  # needs a home
+    "aml_pipeline.compute.ray",  # Ray reads its environment when it is imported
+    "aml_pipeline.detectors.baselines.random_forest",  # is slow to import, and seldom needed
+)
 
 take_shortcuts()
 own = [module.name for module in pkgutil.walk_packages(aml_pipeline.__path__, "aml_pipeline.")]

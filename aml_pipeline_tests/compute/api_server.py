@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import yaml
 
-from aml_pipeline_tests.servers import process
+from aml_pipeline_tests.forks import forked
 
 
 @contextmanager
@@ -23,7 +23,8 @@ def api_server(kubeconfig):
             (container,) = job["spec"]["template"]["spec"]["containers"]
             given = {entry["name"]: entry["value"] for entry in container["env"]}
             own = {name: v for name, v in os.environ.items() if not name.startswith("AML_")}
-            pod = process(container["args"], own | given | {"CUDA_VISIBLE_DEVICES": ""})
+            program, *arguments = container["args"]
+            pod = forked(program, arguments, own | given | {"CUDA_VISIBLE_DEVICES": ""})
             pods[job["metadata"]["name"]] = stack.enter_context(pod)
             self.answer(job)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.networks import private_network
 from aml_pipeline_tests.servers import kill, process, wait_for
 
@@ -23,10 +24,15 @@ class Cluster:
     environment: dict[str, str]
     folder: Path
     stack: ExitStack
+    head: int | None = None  # its process id
 
     def start(self, command, environment=None, **options):
         variables = self.environment | (environment or {})
         return process([*self.enter, *command], variables, cwd=self.folder, **options)
+
+    def fork(self, module, arguments, environment):
+        variables = self.environment | environment
+        return forked(module, arguments, variables, self.folder, network_of=self.head)
 
     def add_node(self, name, *options):
         """Its workers know their node by AML_TEST_NODE."""
@@ -74,6 +80,7 @@ def ray_cluster():
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": TOKEN,
         "RAY_enable_worker_prestart": "0",
+        "RAY_worker_niceness": "0",  # or other tests starve the workers
         "RAY_health_check_period_ms": "1000",
         "SPT_NOENV": "1",  # a worker's new title would overwrite its environment
         "OMP_NUM_THREADS": "1",
@@ -82,5 +89,5 @@ def ray_cluster():
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
         cluster = Cluster(stack.enter_context(private_network()), environment, folder, stack)
         head = ("--head", "--num-cpus=0", "--include-dashboard=false")
-        cluster.add_node("head", *head, "--ray-client-server-port=10001")
+        cluster.head = cluster.add_node("head", *head, "--ray-client-server-port=10001").pid
         yield cluster

@@ -1,12 +1,10 @@
-import subprocess
-
 import pytest
 
 from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline.orchestration.placement import POOL
 from aml_pipeline_tests.graphs import graph_home, graph_tables
-from aml_pipeline_tests.runs import environment, train
-from aml_pipeline_tests.servers import kill, process, wait_for
+from aml_pipeline_tests.runs import aml_process, train
+from aml_pipeline_tests.servers import kill, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -18,9 +16,7 @@ def test_a_second_run_waits_for_the_machine_until_the_first_is_killed(tmp_path):
 
     def pretrain(epochs):
         options = ["--select", "gcpal_encoder_lf", "--set", f"pretraining.epochs={epochs}"]
-        return process(
-            ["aml", "run", "net", *options], environment(home), stderr=subprocess.DEVNULL
-        )
+        return aml_process(home, "run", "net", *options)
 
     with open_instance(home) as instance, pretrain(10**6) as first:
         slots = instance.event_log_storage.get_concurrency_info

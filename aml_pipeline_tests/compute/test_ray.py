@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -17,13 +17,13 @@ import aml_pipeline
 from aml_pipeline.commands.scoring import score
 from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.banks import bank_home
 from aml_pipeline_tests.compute.cluster import ADDRESS, TOKEN, ray_cluster
 from aml_pipeline_tests.graphs import graph_home, graph_tables
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import aml, files_holding, train
 from aml_pipeline_tests.servers import kill, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 ON_RAY = {"executor": "ray", "device": "cpu", "ray": {"address": ADDRESS, "wait": "3s"}}
 GPU_WORK = ("pretraining", "finetuning", "transformer", "scoring")
@@ -41,19 +41,15 @@ def cluster():
         yield started
 
 
-@contextmanager
-def aml_on(cluster, home, *arguments, **variables):
-    command = [sys.executable, "-m", "aml_pipeline", *arguments, "--config", home.settings_file]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with cluster.start(command, variables, **pipes) as started:
-        yield started
+def aml_on(cluster, home, *arguments, program="aml_pipeline", **variables):
+    return cluster.fork(program, [*arguments, "--config", home.settings_file], variables)
 
 
-def finish(cluster, home, *arguments, code=0, **variables):
-    with aml_on(cluster, home, *arguments, **variables) as started:
-        out, errors = started.communicate(timeout=900)
-    assert started.returncode == code, errors
-    return out, errors
+def finish(cluster, home, *arguments, code=0, **options):
+    with aml_on(cluster, home, *arguments, **options) as started:
+        done = started.finish(timeout=900)
+    assert done.returncode == code, done.stderr
+    return done.stdout, done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +60,8 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def answer(cluster, home):
-    return json.loads(finish(cluster, home, "run", "net", "--json")[0])
+    program = "aml_pipeline_tests.compute.lasting_workers"
+    return json.loads(finish(cluster, home, "run", "net", "--json", program=program)[0])
 
 
 @pytest.fixture(scope="module")
@@ -96,8 +93,8 @@ def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, local, 
 
 def test_a_ledgers_slices_on_the_cluster_equal_the_whole_here(cluster, tmp_path):
     trees = {"detectors": ["stacked_gbdt"]}
-    whole = bank_home(tmp_path / "whole", 30, **trees)
-    sliced = bank_home(tmp_path / "sliced", 30, compute=ON_RAY, slice_cases=1000, **trees)
+    whole = exported_bank(tmp_path / "whole", 30, **trees)
+    sliced = exported_bank(tmp_path / "sliced", 30, compute=ON_RAY, slice_cases=1000, **trees)
     made = train(whole)
     score(whole.settings_file, "bank", [], tmp_path / "here.parquet", [])
     answer = json.loads(finish(cluster, sliced, "run", "bank", "--json")[0])
@@ -139,7 +136,7 @@ def test_cancelling_stops_the_task_after_live_progress(cluster, home, answer):
             running = instance.get_runs(limit=1)[0].run_id
             assert any("of 99,999" in entry.user_message for entry in instance.all_logs(running))
             run.send_signal(signal.SIGINT)  # what Dagster's Terminate does
-            run.communicate(timeout=60)
+            run.wait(60)
             assert instance.get_run_by_id(running).status != dg.DagsterRunStatus.SUCCESS
             assert instance.get_run_by_id(running).is_finished
     wait_for(lambda: not cluster.tasks("gpu"), "the task to end", 30)
@@ -167,8 +164,8 @@ def test_a_killed_worker_and_then_a_lost_node_resume_from_the_checkpoint(
         assert wait_for(epochs_done, "its first epoch", every=0.05)[0] > 1
         kill(cluster.gpu_node)
         cluster.gpu_node = cluster.add_worker("gpu", cpus=1, gpus=1)
-        errors = run.communicate(timeout=600)[1]
-    assert run.returncode == 0, errors
+        errors = run.finish().stderr
+    assert run.poll() == 0, errors
     assert "on try 2" in errors
     made = train(twin, {"pretraining.epochs": 250}, ["gcpal_encoder_lf"])
     uninterrupted = made["gcpal_encoder_lf"]["folder"]
@@ -203,5 +200,9 @@ def test_a_worker_with_other_code_is_refused(cluster, home, answer, tmp_path):
     copy = shutil.copytree(Path(aml_pipeline.__file__).parent, tmp_path / "aml_pipeline")
     (copy / "cli.py").write_text((copy / "cli.py").read_text() + "\n# another release\n")
     unbuilt = ("run", "net", *ENCODER, "--set", "pretraining.seed=7")
-    errors = finish(cluster, home, *unbuilt, code=2, PYTHONPATH=str(tmp_path))[1]
+    # A fork would have the code that its server imported.
+    command = [sys.executable, "-m", "aml_pipeline", *unbuilt, "--config", home.settings_file]
+    with cluster.start(command, {"PYTHONPATH": str(tmp_path)}, stderr=subprocess.PIPE) as run:
+        errors = run.communicate(timeout=900)[1].decode()
+    assert run.returncode == 2, errors
     assert "has other code" in errors

@@ -18,10 +18,14 @@ from aml_pipeline.steps.champion import Champion
 from aml_pipeline.steps.evaluation import Evaluation
 from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.banks import DAYS, bank_home, day
+from aml_pipeline_tests.banks import DAYS, day
+from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.graphs import graph_home, graph_tables
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import environment, train
-from aml_pipeline_tests.servers import answers, free_port, process, wait_for
+from aml_pipeline_tests.servers import answers, free_port, wait_for
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 NO_FLOOR = {"promotion_rule": {"min_roc_auc": 0, "min_average_precision": 0}}
 EVERY_DETECTOR = {"detectors": ["gbdt", "random_forest", "gcpal", "transformer", "ensemble"]}
@@ -84,7 +88,7 @@ def trained(request, tmp_path_factory):
             return Trained(
                 home, "net", crown(home, detector, monkeypatch), raw, files, nodes["node"]
             )
-        home = bank_home(folder, DAYS, **settings)
+        home = exported_bank(folder, DAYS, **settings)
         evaluated = crown(home, detector, monkeypatch)
     raw = pl.concat(day(number) for number in range(DAYS - 27, DAYS)).drop(
         "is_laundering", "typology"
@@ -104,10 +108,11 @@ def test_new_periods_and_given_files(trained, tmp_path):
     trained.assert_agrees(pl.read_csv(tmp_path / "f.csv"))
 
 
-def test_the_loaded_model(trained):
+def test_the_loaded_model(trained, request):
     uri = open_store(trained.home).tracking_uri
     mlflow.set_tracking_uri(uri)
     mlflow.set_registry_uri(uri)
+    request.addfinalizer(lambda: mlflow.set_registry_uri(None))  # or later servers inherit it
     model = mlflow.pyfunc.load_model(f"models:/{trained.name}@champion")
     trained.assert_agrees(
         pl.from_pandas(model.predict(trained.raw.to_pandas())), trained.late_cases
@@ -126,9 +131,9 @@ def post(port, rows):
 @pytest.mark.slow
 def test_the_served_model(trained):
     port, uri = free_port(), open_store(trained.home).tracking_uri
-    command = ["mlflow", "models", "serve", "-m", f"models:/{trained.name}@champion"]
+    command = ["models", "serve", "-m", f"models:/{trained.name}@champion"]
     command += ["--env-manager", "local", "--host", "127.0.0.1", "--port", port]
-    with process(command, environment(trained.home) | {"MLFLOW_TRACKING_URI": uri}):
+    with forked("mlflow", command, environment(trained.home) | {"MLFLOW_TRACKING_URI": uri}):
         wait_for(lambda: answers(f"http://127.0.0.1:{port}/ping"), "the served model")
         trained.assert_agrees(post(port, trained.raw), trained.late_cases)
         with pytest.raises(HTTPError, match="400") as refusal:

@@ -6,7 +6,7 @@ import pytest
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 from aml_pipeline_tests.runs import aml, train
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 
 @pytest.mark.parametrize("name", ["evolve_gcn", "inspection_l"])

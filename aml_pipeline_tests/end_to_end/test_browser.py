@@ -18,6 +18,7 @@ from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import bank_home, deliver
 from aml_pipeline_tests.browser import browser_page, screenshot
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.networks import addresses, beyond_loopback, private_network, tracing
 from aml_pipeline_tests.runs import aml, environment
 from aml_pipeline_tests.servers import answers, free_port, process, wait_for
@@ -118,7 +119,9 @@ def read_a_failed_check(page, home):
 
 def test_a_first_hour_which_stays_on_loopback_and_leaves_no_process(tmp_path):
     detectors = ["gbdt", "gcpal", "transformer", "ensemble"]
-    home = bank_home(tmp_path, 25, detectors=detectors, label_ratios=[0.5, 1.0], label_delay="1d")
+    home = exported_bank(
+        tmp_path, 25, detectors=detectors, label_ratios=[0.5, 1.0], label_delay="1d"
+    )
     trace, output = tmp_path / "trace", {"stdout": subprocess.PIPE, "text": True}
     with (
         private_network() as enter,

@@ -10,13 +10,13 @@ from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 
 from aml_pipeline.settings.home import Home
-from aml_pipeline_tests.banks import bank_home
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.manual import example
 from aml_pipeline_tests.runs import aml, files_holding
 from aml_pipeline_tests.servers import free_port
 from aml_pipeline_tests.services import Postgres, mlflow_server, postgres
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 DATABASE_PASSWORD, MLFLOW_PASSWORD = "tangerine-Ledger-41", "walnut-Tracking-97"
 DETECTORS = ["gbdt", "gcpal", "transformer", "ensemble"]
@@ -42,15 +42,15 @@ def team(tmp_path_factory):
         monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "admin")
         monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", MLFLOW_PASSWORD)
         services = yaml.safe_load(example("deploying.md", "dagster_home:")) | {"mlflow_server": url}
-        home = bank_home(folder / "home", 30, services, detectors=DETECTORS)
+        home = exported_bank(folder / "home", 30, services, detectors=DETECTORS)
         home = Home(home.settings_file, folder / "mount" / "state")
         home.services.dagster_home.mkdir()
         (home.services.dagster_home / "dagster.yaml").write_text(
             example("deploying.md", "storage:")
         )
-        trained = aml(home, "run", "bank", "--json")
+        trained = aml(home, "run", "bank", "--json", timeout=600)
         assert trained.returncode == 0, trained.stderr
-        scored = aml(home, "score", "bank", "--out", folder / "scores.csv")
+        scored = aml(home, "score", "bank", "--out", folder / "scores.csv", timeout=600)
         assert scored.returncode == 0, scored.stderr
         printed = trained.stdout + trained.stderr + scored.stderr
         yield Team(home, database, json.loads(trained.stdout), printed)

@@ -20,25 +20,19 @@ from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.prune import prune
 from aml_pipeline.steps.scores import read_scores
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.banks import bank_home
+from aml_pipeline_tests.forks import forked
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import aml, environment, rebuilt, score_new, train
-from aml_pipeline_tests.servers import answers, free_port, kill, process, wait_for
+from aml_pipeline_tests.servers import answers, free_port, kill, wait_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 KILLS = int(os.environ.get("AML_TEST_KILLS", 3))
 SETTINGS = {"detectors": ["gbdt", "gcpal", "transformer", "ensemble"], "pretraining.epochs": 12}
-RUN_AND_SCORE = """
-from aml_pipeline.orchestration.launch import run_scoring, run_training
-from aml_pipeline.settings.home import Home
-print("started", flush=True)
-run_training(Home.locate(), "bank", "default", {})
-run_scoring(Home.locate(), "bank", {})
-"""
 
 
 def make_home(folder, **top_level):
-    return bank_home(folder, 25, top_level, **SETTINGS)
+    return exported_bank(folder, 25, top_level, **SETTINGS)
 
 
 def finish(home):
@@ -53,23 +47,22 @@ def finish(home):
     return [table.rows() for table in evaluated], issued, alerts
 
 
-@contextmanager
 def running(home):
-    (home.settings_file.parent / "night.py").write_text(RUN_AND_SCORE)
-    options = {"cwd": home.settings_file.parent, "stdout": subprocess.PIPE}
-    with process(["python", "night.py"], environment(home), **options) as started:
-        started.stdout.readline()
-        yield started
+    return forked("aml_pipeline_tests.end_to_end.night", [], environment(home))
 
 
 @pytest.fixture(scope="module")
-def uninterrupted(tmp_path_factory):
-    home = make_home(tmp_path_factory.mktemp("whole"))
-    with running(home) as started:
+def whole_home(tmp_path_factory):
+    return make_home(tmp_path_factory.mktemp("whole"))
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(whole_home):
+    with running(whole_home) as started:
         begun = time.monotonic()
         assert started.wait() == 0
         seconds = time.monotonic() - begun
-    return finish(home), seconds
+    return finish(whole_home), seconds
 
 
 def committed(home):
@@ -132,9 +125,8 @@ def test_two_runs_at_once(tmp_path, uninterrupted):
     assert finish(home) == uninterrupted[0]
 
 
-def test_corrupt_outputs_are_built_again_and_a_corrupt_record_is_named(tmp_path, uninterrupted):
-    home = make_home(tmp_path)
-    finish(home)
+def test_corrupt_outputs_are_built_again_and_a_corrupt_record_is_named(whole_home, uninterrupted):
+    home = whole_home  # no other test reads it
     for pattern in (
         "features_af/*/features.safetensors",
         "gbdt/*/model/trees.txt",
@@ -183,9 +175,9 @@ def test_mlflow_going_away(tmp_path, uninterrupted):
 
     @contextmanager
     def mlflow_server():
-        command = ["mlflow", "server", "--workers", 1, "--host", "127.0.0.1", "--port", port]
+        command = ["server", "--workers", 1, "--host", "127.0.0.1", "--port", port]
         command += ["--backend-store-uri", f"sqlite:///{tmp_path}/server.db"]
-        with process(command, environment(home) | quiet, cwd=tmp_path) as server:
+        with forked("mlflow", command, environment(home) | quiet, cwd=tmp_path) as server:
             wait_for(lambda: answers(f"http://127.0.0.1:{port}/health"), "MLflow")
             yield server
 

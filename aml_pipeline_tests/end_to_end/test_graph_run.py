@@ -17,6 +17,9 @@ from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 from aml_pipeline_tests.runs import aml, rebuilt, train
+from aml_pipeline_tests.shortcuts import BLANK_CHARTS
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 NODES, EDGES = graph_tables()
 VARIANTS = {("gcpal", "lf")} | {
@@ -32,7 +35,9 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def answer(home):
-    done = aml(home, "run", "net", "--json")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv(BLANK_CHARTS)  # they are drawn once, for every detector and label ratio
+        done = aml(home, "run", "net", "--json", timeout=600)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 
@@ -173,7 +178,7 @@ def test_failed_validation_stops_everything_below_it(tmp_path):
     home = graph_home(
         tmp_path, NODES, pl.concat([EDGES, pl.DataFrame({"src": "n1", "dst": "ghost"})])
     )
-    done = aml(home, "run", "net", "--json")
+    done = aml(home, "run", "net", "--json", timeout=600)
     assert (done.returncode, done.stdout) == (2, "")
     assert all(part in done.stderr for part in ("edges_join_known_nodes", "ghost", "line 902"))
     assert "Traceback" not in done.stderr

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 # Root's own Python may lie where nobody else can read it.
 PYTHON = "/usr/bin/python3" if UNPRIVILEGED else sys.executable
+PINNED = ("--constraint", CHECKOUT / "constraints.txt")
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -43,6 +44,11 @@ def folder():
             call("git", *step, cwd=clone)
         call(sys.executable, "-m", "pip", "wheel", "--no-deps", clone, cwd=root)
         call(PYTHON, "-m", "venv", "--without-pip", root / "env")
+        if uv := os.environ.get("UV"):  # it links from its cache what pip takes minutes to unpack
+            where = ("--python", root / "env" / "bin" / "python")
+            call(uv, "pip", "install", *where, *PINNED, next(root.glob("*.whl")))
+        (root / "caches").mkdir()
+        (root / "caches").chmod(0o777)
         yield root
 
 
@@ -53,19 +59,22 @@ def test_from_install_to_the_ui(folder, origin):
         next(folder.glob("*.whl")) if origin == "wheel" else f"git+{(folder / 'clone').as_uri()}"
     )
     call(*pip, "uninstall", "--yes", "aml-pipeline")  # its dependencies stay, to save minutes
-    call(*pip, "install", "--constraint", CHECKOUT / "constraints.txt", wanted)
+    call(*pip, "install", "--no-compile", *PINNED, wanted)
 
     user = folder / f"user of {origin}"
     user.mkdir()
     if UNPRIVILEGED:
         shutil.chown(user, UNPRIVILEGED["user"])
     variables = {"HOME": str(user), "PATH": os.defpath, "OMP_NUM_THREADS": "1"}
+    # The first user compiles what is imported and Numba's kernels, and the second finds them.
+    variables |= dict.fromkeys(("PYTHONPYCACHEPREFIX", "XDG_CACHE_HOME"), str(folder / "caches"))
     aml, home = folder / "env" / "bin" / "aml", user / "my aml"
     call(aml, "init", home, env=variables, cwd=user, **UNPRIVILEGED)
     at_home = UNPRIVILEGED | {"cwd": home}
-    simulate_bank(home / "data", 4000, seed=2)
+    rates = simulate_bank(home / "data", 4000, seed=2)["features.exchange_rates"]
     call(aml, "add", "bank", "data/payments.csv", env=variables, **at_home)
     chosen = [] if origin == "wheel" else ["--set", "detectors=[gbdt]"]
+    chosen += ["--set", f"features.exchange_rates={json.dumps(rates)}"]
     run = ("run", "bank", "--preset", "quick", "--json", *chosen)
     answer = json.loads(call(aml, *run, env=variables, **at_home))
     assert answer["champion_version"] == "1"

@@ -10,15 +10,21 @@ import pytest
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.launch import run_training
 from aml_pipeline.settings.home import Home
+from aml_pipeline.sources.simulator.population import UNITS_PER_EURO
 from aml_pipeline.steps.alerts import read_alerts
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.explain import explain
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.graphs import TINY
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import aml, score_new, train
+from aml_pipeline_tests.shortcuts import BLANK_CHARTS
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 EVERY_DETECTOR = ["gbdt", "random_forest", "gcpal", "transformer", "ensemble"]
+RATES = {currency: 1 / units for currency, units in UNITS_PER_EURO.items()}
 
 
 def test_later_payments_and_row_order_change_no_score(tmp_path):
@@ -43,7 +49,8 @@ def test_init_add_and_run(tmp_path):
         assert aml(home, "add", name, tmp_path / "data" / "export.csv").returncode == 0
     assert aml(home, "add", "first", tmp_path / "data").returncode == 2
     assert home.settings_file.read_text().startswith("# Settings")
-    done = aml(home, "run", "first", "--preset", "quick", "--set", "detectors=[gbdt]", "--json")
+    chosen = ("--set", "detectors=[gbdt]", "--set", f"features.exchange_rates={json.dumps(RATES)}")
+    done = aml(home, "run", "first", "--preset", "quick", *chosen, "--json")
     answer = json.loads(done.stdout)
     assert (answer["champion_version"], answer["protocol"]) == ("1", "temporal")
     assert answer["results"][0]["test"]["recall_at_budget"] > 0
@@ -63,7 +70,8 @@ def test_an_attribute_that_gives_the_label_away_stops_the_run(tmp_path):
 
 
 @pytest.fixture
-def public_home(public_data, tmp_path):
+def public_home(public_data, tmp_path, monkeypatch):
+    monkeypatch.delenv(BLANK_CHARTS)  # real data may hold what a chart cannot draw
     return Home(public_data / "aml.yaml", tmp_path)
 
 
@@ -93,8 +101,8 @@ def test_gcpal_reaches_its_mark_on_elliptic(public_home):
 
 
 def test_a_verdict_from_after_the_test_began_trains_nothing(tmp_path):
-    home = bank_home(
-        tmp_path, 25, label_delay="2d", **{"features.exchange_rates": {"EUR": 1, "€": 1}}
+    home = exported_bank(
+        tmp_path, 25, label_delay="2d", **{"features.exchange_rates": RATES | {"€": 1}}
     )
     before = train(home)["evaluation"]["results"][0]
     cleared = day(3).filter(is_laundering="0").head(40)

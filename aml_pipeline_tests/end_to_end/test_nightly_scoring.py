@@ -21,6 +21,8 @@ from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, rebuilt, score_new, train
 from aml_pipeline_tests.servers import free_port, webhook
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 TRAINED_DAYS = 30
 
 

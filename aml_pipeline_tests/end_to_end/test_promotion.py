@@ -9,8 +9,11 @@ from aml_pipeline.steps.archive import Archive
 from aml_pipeline.steps.decisions import promote, roll_back
 from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.banks import DAYS, bank_home, date_of
+from aml_pipeline_tests.banks import DAYS, date_of
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import score_new, train
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 STUMP = {"gbdt": {"trees": 1, "fixed_trees": 1, "leaves": 3}}
 
@@ -20,7 +23,7 @@ def aliases(home):
 
 
 def test_a_champion_is_guarded(tmp_path):
-    home = bank_home(tmp_path, DAYS)
+    home = exported_bank(tmp_path, DAYS)
     archive, run = Archive(home, "bank"), Run.start(home, "bank")
 
     assert (
@@ -62,7 +65,7 @@ def test_a_champion_is_guarded(tmp_path):
 
 
 def test_a_missing_gpu_is_no_verdict_and_trees_need_none(tmp_path):
-    home, absent = bank_home(tmp_path, DAYS), {"compute.device": "cuda:99"}
+    home, absent = exported_bank(tmp_path, DAYS), {"compute.device": "cuda:99"}
     archive, network = Archive(home, "bank"), {"detectors": ["mlp"], "mlp.epochs": 4}
     train(home, {"detectors": ["stacked_gbdt"]})
     assert archive.card(1).hops
@@ -77,7 +80,7 @@ def test_a_missing_gpu_is_no_verdict_and_trees_need_none(tmp_path):
 
 
 def test_a_model_refuses_code_that_scores_its_probe_differently(tmp_path, monkeypatch):
-    home = bank_home(tmp_path, 20)
+    home = exported_bank(tmp_path, 20)
     train(home)
     folder = Archive(home, "bank").models[1].path()
     Package.load(folder)

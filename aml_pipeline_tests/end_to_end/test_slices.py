@@ -14,7 +14,10 @@ from aml_pipeline.steps.scores import read_scores, score_files
 from aml_pipeline.steps.split import SplitCases
 from aml_pipeline.steps.tables import SourceTables, ValidatedTables
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
+from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import score_new, train
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 DAYS = 30
 SIZES = (700, 10**6)  # three or four days, and everything
@@ -41,7 +44,7 @@ def test_scores_drift_and_alerts(tmp_path):
     for size in SIZES:
         (tmp_path / str(size)).mkdir()
         scoring = {"start": date_of(14)}
-        home = bank_home(tmp_path / str(size), DAYS, slice_cases=size, scoring=scoring)
+        home = exported_bank(tmp_path / str(size), DAYS, slice_cases=size, scoring=scoring)
         evaluated = pl.read_parquet(train(home)["evaluation"]["results"][0]["predictions"])
         score_new(home)
         archive = Archive(home, "bank")

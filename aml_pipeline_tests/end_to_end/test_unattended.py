@@ -9,7 +9,7 @@ from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.replay import UNATTENDED, Replay
 from aml_pipeline_tests.servers import webhook
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 WEAK = {"trees": 1, "fixed_trees": 1, "leaves": 2, "feature_share": 1}
 LOW_FLOOR = {"promotion_rule": {"min_roc_auc": 0.5, "min_average_precision": 0}}

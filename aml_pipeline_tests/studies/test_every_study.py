@@ -2,8 +2,6 @@
 
 import json
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import polars as pl
@@ -13,9 +11,9 @@ import yaml
 from aml_pipeline.store.fingerprints import file_digest
 from aml_pipeline.studies import published
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.banks import bank_home
 from aml_pipeline_tests.graphs import graph_home, graph_tables, write_home
-from aml_pipeline_tests.runs import aml, environment, study, train
+from aml_pipeline_tests.histories import exported_bank
+from aml_pipeline_tests.runs import aml, aml_process, study, train
 from aml_pipeline_tests.servers import wait_for
 
 pytestmark = pytest.mark.slow
@@ -70,7 +68,7 @@ def test_tuning_reads_no_test_label_resumes_and_ends_in_settings(home, tmp_path)
 
 
 def test_the_top_accounts_are_those_of_a_runs_predictions(tmp_path):
-    home = bank_home(tmp_path, 40, detectors=["transformer"], seeds=[0], label_ratios=[1.0])
+    home = exported_bank(tmp_path, 40, detectors=["transformer"], seeds=[0], label_ratios=[1.0])
     made = study(home, "high_risk")
     needed = ["features_af", "sequences", "transformer", "evaluation"]
     (result,) = train(home, select=needed)["evaluation"]["results"]
@@ -94,8 +92,7 @@ def test_a_killed_study_resumes(tmp_path):
     def finished():
         return len(list(home.state.glob("outputs/net/study_cells/*[!t]/manifest.json")))
 
-    command = [sys.executable, "-m", "aml_pipeline", *arguments]
-    with subprocess.Popen(command, env=environment(home)) as started:
+    with aml_process(home, *arguments) as started:
         wait_for(lambda: finished() >= 3, "three cells", every=0.05)
         started.send_signal(signal.SIGKILL)
     before, resumed = finished(), aml(home, *arguments)
