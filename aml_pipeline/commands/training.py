@@ -27,12 +27,14 @@ def train(
 
         made = run_training(home, dataset, preset, overrides, select)
     evaluation, report = made.get("evaluation", {}), made.get("report", {}).get("file")
-    champion = Archive(home, dataset).standing().champion
+    archive = Archive(home, dataset)
+    champion = archive.standing().champion
     if as_json:
         answer = {
             "dataset": dataset,
             "protocol": settings.split.protocol,
             "champion_version": champion and str(champion),
+            "champion_checked": champion and archive.is_checked(champion),
             "report": report,
             "results": evaluation.get("results", []),
         }

@@ -1,4 +1,4 @@
-"""How sure an average precision is. One account's cases move together, so accounts are drawn."""
+"""How sure a figure is. One account's cases move together, so accounts are drawn."""
 
 from collections.abc import Sequence
 
@@ -25,6 +25,16 @@ def bootstrap_average_precision(
         found.append([_average_precision(bad @ weights, good @ weights) for good, bad in counts])
     samples = np.concatenate(found, axis=1)
     return samples[:, ~np.isnan(samples[0])]  # a sample without an illicit case says nothing
+
+
+def bootstrap_sum(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """[samples]: the sum of whole numbers, of which most are 0."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    totals, accounts = np.unique(np.bincount(numbers, values), return_counts=True)
+    draws = np.random.default_rng(0).multinomial(
+        accounts.sum(), accounts / accounts.sum(), _SAMPLES
+    )
+    return draws @ totals
 
 
 def _counts_by_cut(

@@ -19,19 +19,22 @@ class Budget:
     everything: Labelled
     train: Labelled
     validation: Labelled | None  # None where too few would be illicit to choose anything by
+    early: np.ndarray  # the rows whose verdict came before their case was mature
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Budget":
         everything = Labelled(table["row"].to_numpy(), table["label"].to_numpy())
         held = table["part"].to_numpy() == VALIDATION
         train, validation = everything[~held], everything[held]
+        early = everything.rows[~table["mature"].to_numpy() if "mature" in table else []]
         if "counted" in table and not table["counted"].all():  # those are never trained on
-            usable = validation.illicit and validation.licit
-            return cls(everything, train, validation) if usable else cls(train, train, None)
+            if validation.illicit and validation.licit:
+                return cls(everything, train, validation, early)
+            return cls(train, train, None, early)
         enough = validation.illicit >= FEWEST_HELD_OUT_ILLICIT and validation.licit
         if enough and train.illicit and train.licit:
-            return cls(everything, train, validation)
-        return cls(everything, everything, None)
+            return cls(everything, train, validation, early)
+        return cls(everything, everything, None, early)
 
     @property
     def reason_to_skip(self) -> str | None:
@@ -41,9 +44,19 @@ class Budget:
         return f"it holds {labels.illicit} illicit and {labels.licit} licit labels, and needs both"
 
     @property
+    def prevalence(self) -> float:
+        """The illicit share of the mature labels, since early verdicts are mostly reports.
+
+        Without a mature report, it is the share of all labels.
+        """
+        mature = self.train[~np.isin(self.train.rows, self.early)]
+        labels = mature if mature.illicit else self.train
+        return labels.illicit / len(labels)
+
+    @property
     def cuts_at_prevalence(self) -> bool:
         """Only then does the threshold need the scores of all visible cases."""
-        return not self.validation and self.train.illicit / len(self.train) < _RARE
+        return not self.validation and self.prevalence < _RARE
 
     def threshold(self, validation_scores: np.ndarray | None, visible_scores: np.ndarray) -> float:
         """The score from which a case is flagged, chosen without any test label."""
@@ -53,11 +66,10 @@ class Budget:
             return _midway_below(ranking.scores, int(np.argmax(ranking.f1)))
         if not self.cuts_at_prevalence:
             return 0.5
-        prevalence = self.train.illicit / len(self.train)
         # A calibrated model of a rare class hardly ever says 0.5.
         distinct, counts = np.unique(visible_scores, return_counts=True)
         flagged = np.cumsum(counts[::-1])
-        nearest = np.argmin(np.abs(flagged - prevalence * len(visible_scores)))
+        nearest = np.argmin(np.abs(flagged - self.prevalence * len(visible_scores)))
         return _midway_below(distinct[::-1], int(nearest))
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.detectors.ranking import Ranking
-from aml_pipeline.validation.allowance import allowance
 
 HEADLINE = ("f1", "precision", "recall", "accuracy", "roc_auc", "average_precision")
+AT_BUDGET = ("recall_at_budget", "precision_at_budget")
+IS_TESTED = pl.col("mature") & (pl.col("part") == "test")
 
 Figures = dict[str, Any]
 
@@ -31,56 +32,69 @@ def classification_figures(labels: np.ndarray, scores: np.ndarray, flagged: np.n
     }
 
 
-def with_ranks(cases: pl.DataFrame) -> pl.DataFrame:
-    """Adds each case's `rank` among the `period_cases` of its period. Case order settles ties."""
-    rank = pl.col("score").rank("ordinal", descending=True)
-    return cases.with_columns(rank=rank.over("period"), period_cases=pl.len().over("period"))
+def cases_of_test_periods(cases: pl.DataFrame) -> pl.DataFrame:
+    """Every case of the periods that hold mature test cases, since all compete for the budget."""
+    periods = cases.filter(IS_TESTED)["period"].unique()
+    return cases.filter(pl.col("period").is_in(periods.implode()))
 
 
-def within_budget(budget: float) -> pl.Expr:
-    """Each period's top cases: a count, or a share under 1, rounded up."""
-    return pl.col("rank") <= allowance(budget, pl.col("period_cases")).ceil()
+def has_evidence(labels: np.ndarray, fewest: int) -> bool:
+    """Whether there are enough labels of both classes to claim a figure."""
+    illicit = int(labels.sum())
+    return min(illicit, len(labels) - illicit) >= fewest
 
 
-def ranked_test_periods(cases: pl.DataFrame) -> pl.DataFrame:
-    """Every case of the mature periods that hold test cases, since all compete for the budget."""
-    periods = cases.filter("mature", part="test")["period"].unique()
-    return with_ranks(cases.filter(pl.col("period").is_in(periods.implode())))
+def measure(cases: pl.DataFrame, fewest_labels: int) -> dict[str, Any]:
+    """`cases` has score, flagged, alerted, part, mature, label, period, typology, never_reported.
 
-
-def measure(cases: pl.DataFrame, alert_budget: float) -> dict[str, Any]:
-    """`cases` has score, flagged, part, mature, label, period, typology and never_reported."""
-    ranked = ranked_test_periods(cases).with_columns(alerted=within_budget(alert_budget))
-    cases = ranked.filter("mature", part="test")
-    alerts = ranked.filter("alerted")["label"]
+    With too few test labels the result is not `checked`, and keeps its counts but no figure.
+    """
+    alerts = cases_of_test_periods(cases).filter("alerted")["label"]
     unlabelled = {"unlabelled_share_at_budget": _share(alerts.null_count(), len(alerts))}
-    labelled, illicit = cases.drop_nulls("label"), cases.filter(label=1)
-    periods = labelled.sort("period", maintain_order=True).partition_by("period")
-    return {
-        "test": labelled_figures(labelled)
-        | _at_budget(cases)
-        | unlabelled
-        | _never_reported(illicit),
-        "periods": [{"period": part["period"][0]} | labelled_figures(part) for part in periods],
-        "typologies": illicit.drop_nulls("typology")
+    labelled = cases.filter(IS_TESTED).drop_nulls("label")
+    illicit = labelled.filter(label=1)
+    by_period = labelled.sort("period", maintain_order=True).partition_by("period")
+    test = all_figures(labelled) | unlabelled | _never_reported(illicit)
+    periods = [{"period": part["period"][0]} | all_figures(part) for part in by_period]
+    typologies = (
+        illicit.drop_nulls("typology")
         .group_by("typology")
         .agg(cases=pl.len(), recall=pl.mean("flagged"), recall_at_budget=pl.mean("alerted"))
         .sort("typology")
-        .to_dicts(),
+        .to_dicts()
+    )
+    checked = has_evidence(labelled["label"].to_numpy(), fewest_labels)
+    claim = dict if checked else _counts_only
+    return {
+        "checked": checked,
+        "test": claim(test),
+        "periods": [claim(period) for period in periods],
+        "typologies": [claim(typology) for typology in typologies],
     }
 
 
+def _counts_only(figures: Figures) -> Figures:
+    return {name: None if isinstance(value, float) else value for name, value in figures.items()}
+
+
 def labelled_figures(labelled: pl.DataFrame) -> Figures:
+    """The figures of the ranking, and of the threshold before any budget."""
     return classification_figures(*(labelled[c].to_numpy() for c in ("label", "score", "flagged")))
 
 
-def _at_budget(cases: pl.DataFrame) -> Figures:
-    """Unlabelled cases take up the budget as they would in use, but are never counted as licit."""
-    alerts = cases.filter("alerted")["label"]
+def all_figures(labelled: pl.DataFrame) -> Figures:
+    return labelled_figures(labelled) | budget_figures(labelled)
+
+
+def budget_figures(labelled: pl.DataFrame) -> Figures:
+    """The figures of the alerted cases. Unlabelled ones took up the budget, but count nowhere."""
+    alerts = labelled.filter("alerted")["label"]
     caught = int(alerts.sum())
     return {
-        "recall_at_budget": _share(caught, int(cases["label"].sum())),
-        "precision_at_budget": _share(caught, alerts.count()),
+        "recall_at_budget": _share(caught, int(labelled["label"].sum())),
+        "precision_at_budget": _share(caught, len(alerts)),
+        "true_positives_at_budget": caught,
+        "false_positives_at_budget": len(alerts) - caught,
     }
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from aml_pipeline.cases.build import CaseData
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.cases.owners import owners
-from aml_pipeline.evaluation.metrics import with_ranks, within_budget
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.monitoring.card import Card
 from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.monitoring.reasons import explain_targets
@@ -21,20 +21,21 @@ Alert = dict[str, Any]
 _MOST_PAYMENTS = 30
 
 
-def rank_cases(scored: Scored, threshold: float, period: int, budget: float) -> pl.DataFrame:
-    """The scored cases with `period`, `rank` within it, `in_budget`, and the accounts concerned."""
-    table = scored.table(threshold).with_columns(period=pl.col("time") // period * period)
+def rank_cases(scored: Scored, rule: AlertRule, period: int) -> pl.DataFrame:
+    """The scored cases with `period`, `rank` within it, the rule's columns and their accounts."""
+    table = scored.table(rule.threshold or 0).with_columns(period=pl.col("time") // period * period)
     if scored.data.recipe.unit == "payment":
         parties = scored.data.rows.select("sender", "receiver")[scored.inputs.targets]
         table = table.hstack(parties.cast(pl.String))
-    return with_ranks(table).with_columns(in_budget=within_budget(budget))
+    rank = pl.col("score").rank("ordinal", descending=True).over("period")
+    return rule.apply(table.with_columns(rank=rank))
 
 
 def raise_alerts(
     package: Package, scored: Scored, ranked: pl.DataFrame, dataset: str, settings: AlertSettings
 ) -> list[Alert]:
-    """From one period's ranked cases: those that are both flagged and within the budget."""
-    cases = ranked.filter("flagged", "in_budget").sort("rank")
+    """Groups the alerted ones among one period's ranked cases by account."""
+    cases = ranked.filter("alerted").sort("rank")
     cases = _with_accounts(cases, scored.data.recipe.unit)
     groups = cases.partition_by("account", maintain_order=True)
     if not groups:
@@ -81,7 +82,7 @@ def _with_accounts(cases: pl.DataFrame, unit: str) -> pl.DataFrame:
         return cases if unit == "account" else cases.with_columns(account="case_id")
     owner = pl.Series(owners(cases, cases["score"].to_numpy()))
     account = pl.when(owner == pl.col("sender_code")).then("sender").otherwise("receiver")
-    return cases.with_columns(account=account, account_code=owner).filter(owner != EXTERNAL)
+    return cases.with_columns(account=account, account_code=owner)
 
 
 class _Flows:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.table import Feature
-from aml_pipeline.monitoring.drift import Reference
+from aml_pipeline.monitoring.reference import Reference
 from aml_pipeline.settings.clock import FOREVER, microseconds
 from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, Source
 from aml_pipeline.sources.tables import ATTRIBUTE

@@ -89,9 +89,13 @@ class Package:
     def load(cls, folder: Path) -> "Package":
         """Refuses a model whose probe rows today's code scores differently."""
         card = Card.model_validate_json((folder / CARD).read_bytes())
+        probe = Tables.load(folder / _PROBE)
+        if card.plan and card.ledger_start is None:
+            # Older cards do not say when their ledger began, but a probe holds its first case.
+            card = card.model_copy(update={"ledger_start": probe["payments"]["time"].min()})
         package = cls(card, load_detector(folder / _DETECTOR))
         then = pl.read_parquet(folder / _PROBE_SCORES, glob=False)["score"].to_numpy()
-        now = package.score(Tables.load(folder / _PROBE)).scores
+        now = package.score(probe).scores
         odds = [logit(scores.clip(1e-9, 1 - 1e-9)) for scores in (then, now)]
         if len(then) != len(now) or not np.allclose(odds[0], odds[1], 0, _PROBE_TOLERANCE):
             raise UserError(

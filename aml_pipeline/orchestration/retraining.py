@@ -7,6 +7,7 @@ from aml_pipeline.orchestration.activity import is_running
 from aml_pipeline.orchestration.names import UNATTENDED, job_name, latest_metadata
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.retraining import retraining_overrides
 from aml_pipeline.steps.run import Run
 
 _WEEKLY = "0 3 * * 1"
@@ -16,18 +17,12 @@ _UNCHANGED = dg.SkipReason("Neither the data nor the labels have changed since t
 def request_retraining(
     home: Home, dataset: str, instance: dg.DagsterInstance
 ) -> dg.RunRequest | dg.SkipReason:
-    """Trains only what can become champion, on windows that end with the data."""
     if is_running(home, instance, job_name(dataset, "training")):
         return dg.SkipReason("A training run is in progress.")
     run = Run.start(home, dataset)
     if run.source_digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
         return _UNCHANGED
-    overrides = {
-        "label_ratios": [max(run.settings.label_ratios)],
-        "seeds": run.settings.seeds[:1],
-        "split": dict.fromkeys(("validation_from", "test_from", "as_of")),
-    }
-    config = {"resources": {RESOURCE: {"config": {"set": overrides}}}}
+    config = {"resources": {RESOURCE: {"config": {"set": retraining_overrides(run.settings)}}}}
     return dg.RunRequest(run_config=config, tags={UNATTENDED: "true"})
 
 

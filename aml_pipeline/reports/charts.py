@@ -10,6 +10,7 @@ from aml_pipeline.evaluation.comparison import Result, Row
 from aml_pipeline.reports.tables import percent
 
 _MOST_TICKS = 8
+_F1 = "Test F1 at the threshold"
 
 
 def new_axes(
@@ -31,8 +32,19 @@ def png(axes: Axes) -> bytes:
     return image.getvalue()
 
 
+def comparison_charts(rows: list[Row], selected: Result, protocol: str) -> dict[str, bytes]:
+    """By name. A chart is a claim too, so unchecked results get none."""
+    if not selected["checked"]:
+        return {}
+    return {
+        "f1_by_label_ratio": f1_by_label_ratio(rows, protocol),
+        "f1_by_period": f1_by_period(rows, protocol),
+        "confusion_matrix": confusion_matrix(selected),
+    }
+
+
 def f1_by_label_ratio(rows: list[Row], protocol: str) -> bytes:
-    axes = new_axes(f"F1 by label ratio ({protocol} protocol)", "Share of labels used", "Test F1")
+    axes = new_axes(f"F1 by label ratio ({protocol} protocol)", "Share of labels used", _F1)
     ratios = sorted({row.label_ratio for row in rows})
     names = list(dict.fromkeys(row.name for row in rows))
     for order, name in enumerate(names):
@@ -47,7 +59,7 @@ def f1_by_label_ratio(rows: list[Row], protocol: str) -> bytes:
 
 
 def f1_by_period(rows: list[Row], protocol: str) -> bytes:
-    axes = new_axes(f"F1 by period ({protocol} protocol, most labels)", "Period", "Test F1")
+    axes = new_axes(f"F1 by period ({protocol} protocol, most labels)", "Period", _F1)
     for row in rows:
         if row.label_ratio == rows[-1].label_ratio:
             periods = row.results[0]["periods"]
@@ -60,17 +72,15 @@ def f1_by_period(rows: list[Row], protocol: str) -> bytes:
 
 def confusion_matrix(result: Result) -> bytes:
     test = result["test"]
-    counts = np.array(
-        [
-            [test["true_negatives"], test["false_positives"]],
-            [test["false_negatives"], test["true_positives"]],
-        ]
-    )
-    axes = new_axes(f"{result['detector']} on the test part", "", "", (3.8, 3.2))
+    unflagged = np.array([test["true_negatives"], test["false_negatives"]])
+    flagged = np.array([test["false_positives"], test["true_positives"]])
+    alerted = np.array([test["false_positives_at_budget"], test["true_positives_at_budget"]])
+    counts = np.column_stack([unflagged, flagged - alerted, alerted])
+    axes = new_axes(f"{result['detector']} on the test part", "", "", (4.9, 3.4))
     shares = counts / counts.sum(axis=1, keepdims=True)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=2)
     axes.grid(False)
-    axes.set_xticks([0, 1], ["not flagged", "flagged"])
+    axes.set_xticks([0, 1, 2], ["not flagged", "flagged, but\nover budget", "alerted"])
     axes.set_yticks([0, 1], ["licit", "illicit"])
     for (row, column), count in np.ndenumerate(counts):
         axes.text(column, row, f"{count:,}", ha="center", va="center")

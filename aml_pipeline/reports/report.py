@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.evaluation.comparison import Result, Row
 from aml_pipeline.monitoring.alerts import Alert
 from aml_pipeline.monitoring.card import Card
+from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.reports import charts, model_charts
 from aml_pipeline.reports.pages import render_page
-from aml_pipeline.reports.tables import comparison_cells
+from aml_pipeline.reports.tables import comparison_cells, unchecked_note
 
 _LIBRARIES = ("aml-pipeline", "torch", "lightgbm", "scikit-learn", "polars")
 _FEW_ILLICIT = 100
@@ -26,36 +28,37 @@ class Findings:
     selected: Result
     rows: list[Row]
     intervals: dict[tuple[str, str], list[float]]
-    test: pl.DataFrame  # the selected model's ranked test cases, with labels
+    rule: AlertRule
+    cases: pl.DataFrame  # every case of the test periods, with its score and what the rule says
+    test: pl.DataFrame  # those of them that are test cases
     importance: np.ndarray
     drift: dict[str, Any]
+    drift_judge: DriftJudge
     alerts: list[Alert]
     issued: list[dict[str, Any]]
     performance: list[dict[str, Any]]
     decisions: list[dict[str, Any]]
     champion: int | None
     data: dict[str, Any]
+    undated_labels: int
     sources: dict[str, str]
     outputs: dict[str, str]
     settings: dict[str, Any]
 
 
 def render_report(findings: Findings) -> str:
-    test = findings.test
-    images = {
-        "ratios": charts.f1_by_label_ratio(findings.rows, findings.protocol),
-        "periods": charts.f1_by_period(findings.rows, findings.protocol),
-        "precision_recall": model_charts.precision_recall(test, findings.card.threshold),
-        "budgets": model_charts.alert_budgets(test),
-        "calibration": model_charts.calibration(test),
-        "confusion": charts.confusion_matrix(findings.selected),
-        "importance": model_charts.importance(findings.card.features, findings.importance),
-    }
+    images = charts.comparison_charts(findings.rows, findings.selected, findings.protocol)
+    images["importance"] = model_charts.importance(findings.card.features, findings.importance)
+    if findings.selected["checked"]:
+        images["precision_recall"] = model_charts.precision_recall(findings.test)
+        images["budgets"] = model_charts.alert_budgets(findings.cases, findings.rule)
+        images["calibration"] = model_charts.calibration(findings.test)
     return render_page(
         "report.html",
         **vars(findings),
         images=images,
         comparison=_comparison(findings),
+        unchecked_note=unchecked_note(findings.selected),
         limits=_limits(findings),
         versions={name: version(name) for name in _LIBRARIES},
     )
@@ -63,6 +66,8 @@ def render_report(findings: Findings) -> str:
 
 def _comparison(findings: Findings) -> list[list[str]]:
     header, *lines = comparison_cells(findings.rows)
+    if not findings.intervals:
+        return [header, *lines]
     for row, line in zip(findings.rows, lines, strict=True):
         low, high = findings.intervals[row.detector, row.features]
         is_largest = row.label_ratio == findings.selected["label_ratio"]
@@ -78,11 +83,12 @@ def _limits(findings: Findings) -> list[str]:
         "test cases, and mixes past with future. Expect lower figures in use.": findings.protocol
         != "temporal",
         f"The test holds only {labels.sum():,} illicit cases, so read the intervals, not the "
-        "points.": labels.sum() < _FEW_ILLICIT,
+        "points.": findings.selected["checked"] and labels.sum() < _FEW_ILLICIT,
         f"{labels.null_count() / len(labels):.0%} of the test cases have no label. They "
         "take up the alert budget, and count in no other figure.": labels.has_nulls(),
-        "No label_delay is set, so each label counts as known at once. If verdicts take time, "
-        "recent laundering is counted as licit.": settings["label_delay"] is None,
+        f"No label_delay is set, so the {findings.undated_labels:,} labels without a date count "
+        "as final from the start. If verdicts take time, some recent licit labels may yet turn "
+        "illicit.": findings.undated_labels > 0 and settings["label_delay"] is None,
         f"Features see {settings['hindsight']} past each case, so alerts come that much "
         "later.": findings.card.hindsight > 0,
         "The quick preset trains briefly, to try the set-up.": settings["preset"] == "quick",

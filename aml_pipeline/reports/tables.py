@@ -2,7 +2,7 @@
 
 import re
 
-from aml_pipeline.evaluation.comparison import Row
+from aml_pipeline.evaluation.comparison import Result, Row
 
 METRIC_NAMES = {
     "f1": "F1",
@@ -14,6 +14,8 @@ METRIC_NAMES = {
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>|&]")
 _COLUMNS = {
+    "Alert recall": ("recall_at_budget", "test"),
+    "Alert precision": ("precision_at_budget", "test"),
     "F1": ("f1", "test"),
     "Precision": ("precision", "test"),
     "Recall": ("recall", "test"),
@@ -29,9 +31,11 @@ def percent(ratio: float) -> str:
 
 def comparison_cells(rows: list[Row]) -> list[list[str]]:
     """A header, then a line for each row. A star marks the selected one."""
-    return [["Detector", "Labels", *_COLUMNS]] + [
+    is_checked = rows[0].results[0]["checked"]
+    columns = {name: own for name, own in _COLUMNS.items() if is_checked or own[1] != "test"}
+    return [["Detector", "Labels", *columns]] + [
         [row.name + " ★" * row.selected, percent(row.label_ratio)]
-        + [spread_text(row, *column) for column in _COLUMNS.values()]
+        + [spread_text(row, *column) for column in columns.values()]
         for row in rows
     ]
 
@@ -46,8 +50,23 @@ def markdown_table(lines: list[list[str]]) -> str:
 
 def comparison_markdown(rows: list[Row], protocol: str) -> str:
     spread = ", mean ± standard deviation over seeds" * (len(rows[0].results) > 1)
-    caption = f"Test figures under the {protocol} protocol{spread}. ★ is the best on validation."
-    return f"{caption}\n\n{markdown_table(comparison_cells(rows))}"
+    caption = (
+        f"Test figures under the {protocol} protocol{spread}. Alerts keep to the threshold and the "
+        "budget; F1, precision and recall are at the threshold alone."
+    )
+    if not rows[0].results[0]["checked"]:
+        caption = unchecked_note(rows[0].results[0])
+    return f"{caption} ★ is the best on validation.\n\n{markdown_table(comparison_cells(rows))}"
+
+
+def unchecked_note(result: Result) -> str:
+    test = result["test"]
+    illicit = test["true_positives"] + test["false_negatives"]
+    licit = test["true_negatives"] + test["false_positives"]
+    return (
+        f"These models are unchecked: the test holds {illicit:,} illicit and {licit:,} licit "
+        "labels, too few to claim any figure. Validation only chooses among them."
+    )
 
 
 def spread_text(row: Row, metric: str, part: str = "test") -> str:

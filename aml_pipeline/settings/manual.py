@@ -22,6 +22,9 @@ that file. State lives in `AML_STATE`, else in `.aml/` beside the file.
 A setting has one dotted name in the file, in `--set knn.k=10` and under `set` in Dagster's \
 Launchpad. Later layers win: the defaults below, the format's, the preset, the file's top level, \
 the dataset's entry, then `--set`. A duration is written as `30s`, `15m`, `12h`, `7d` or `2w`.
+
+`null` clears a setting, and one that must have a value returns to its default. In `--set`, a \
+text setting takes its value as typed, and any other is YAML.
 """
 
 

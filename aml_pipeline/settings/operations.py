@@ -1,6 +1,9 @@
 """Settings for running unattended: promotion, scoring, alerts, drift and the services."""
 
-from pydantic import Field
+from contextlib import suppress
+from typing import Literal
+
+from pydantic import Field, field_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Moment, Section
 
@@ -19,7 +22,7 @@ class PromotionRule(Section):
         0.95, ge=0.5, lt=1, description="The share of bootstrap samples that it must win."
     )
     min_illicit: int = Field(
-        20, ge=1, description="The illicit labels, new to both models, that a comparison needs."
+        20, ge=1, description="The unseen labels of each class that a figure or a comparison needs."
     )
 
 
@@ -47,7 +50,23 @@ class AlertSettings(Section):
     budget: float = Field(
         0.01, gt=0, description="The cases to review in each period: a count, or a share under 1."
     )
+    threshold: Literal["model", "none"] | float = Field(
+        "model",
+        description="The score that an alerted case must reach: `model` for the model's own, a "
+        "number from 0 to 1, or `none`, which fills the budget.",
+    )
     reasons: int = Field(4, ge=1, description="The most reasons that an alert gives.")
+
+    @field_validator("threshold", mode="before")
+    @classmethod
+    def _word_or_score(cls, value: object) -> str | float:
+        text = str(value).lower()  # so YAML's null is `none` too
+        if text in ("model", "none"):
+            return text
+        with suppress(ValueError):
+            if 0 <= float(text) <= 1:
+                return float(text)
+        raise ValueError("write model, none, or a score from 0 to 1")
 
 
 class DriftSettings(Section):
@@ -57,6 +76,12 @@ class DriftSettings(Section):
         0.25,
         gt=0,
         description="The population stability index that a family or the score may have.",
+    )
+    max_share_factor: float = Field(
+        2, gt=1, description="By what factor the share of a channel, currency or route may move."
+    )
+    max_new_accounts_factor: float = Field(
+        1.4, gt=1, description="By what factor the share of new accounts may rise."
     )
     max_missing_change: float = Field(
         0.2, gt=0, description="How far a feature's share of missing values may move."

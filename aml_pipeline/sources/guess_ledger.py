@@ -27,6 +27,12 @@ def guess_ledger(guesser: ColumnGuesser, notes: list[str]) -> dict[str, Any]:
             "If account numbers repeat between banks, list these in `sender` and `receiver` too: "
             f"{', '.join(banks.values())}."
         )
+    currencies = guesser.values(columns["currency"]).n_unique() if "currency" in columns else 1
+    if currencies > 1 and not {"amount_received", "currency_received"} <= columns.keys():
+        notes.append(
+            "The payments are in several currencies. Give the worth of one unit of each, as in "
+            "`features.exchange_rates: {EUR: 1, SEK: 0.09}`."
+        )
     ordered = {role: columns[role] for role in [*REQUIRED_ROLES, *columns]}
     attributes = guess_inputs(guesser, guesser.free(), notes)
     return {"columns": ordered} | ({"attributes": attributes} if attributes else {}) | entry

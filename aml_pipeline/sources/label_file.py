@@ -14,7 +14,7 @@ from aml_pipeline.sources.values.labels import label_table, read_labels
 from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
-_GUARDED = r"^'([=+\-@])"  # our own CSV exports put an apostrophe before such ids
+_GUARDED = r"(^|/)'([=+\-@])"  # our own CSV exports put an apostrophe before such ids
 
 
 def read_label_files(
@@ -106,7 +106,7 @@ def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Ser
 
 
 def _read_ids(table: RawTable, settings: LabelFile) -> pl.Series:
-    return read_ids(table, settings.id).str.replace(_GUARDED, "$1")
+    return read_ids(table, settings.id).str.replace_all(_GUARDED, "$1$2")
 
 
 def _ids_in_misshapen_rows(table: RawTable, settings: LabelFile) -> pl.Series:

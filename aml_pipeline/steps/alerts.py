@@ -7,8 +7,9 @@ from pathlib import Path
 from aml_pipeline.errors import UserError
 from aml_pipeline.monitoring.alerts import Alert, revisions
 from aml_pipeline.reports.alert_files import write_alerts
+from aml_pipeline.steps.pending import may_alert, pending_periods
 from aml_pipeline.steps.period_scores import ALERTS, period_alerts
-from aml_pipeline.steps.periods import Calendar, PeriodStep, pending_periods
+from aml_pipeline.steps.periods import Calendar, PeriodStep
 from aml_pipeline.steps.step import Outcome
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.store.outputs import Output
@@ -35,7 +36,8 @@ class Alerts(PeriodStep):
             issued = {record.summary["period"]: record.summary for record in earlier}
             pending = pending_periods(run)
             # A period's alerts change only with its data: a new champion leaves them alone.
-            due = [p for p in periods if p in pending or (p in scores and p not in issued)]
+            first_time = may_alert(run, scores.keys() - issued.keys())
+            due = [period for period in periods if period in pending.versions.keys() | first_time]
             if unscored := [period for period in due if period not in scores]:
                 raise UserError(
                     f"{len(unscored)} periods have no scores. Materialise scores first."
@@ -47,6 +49,8 @@ class Alerts(PeriodStep):
             for period, current in sorted(period_alerts(run, versions).items()):
                 own = [record for record in earlier if record.summary["period"] == period]
                 appended.append(self._append(scores[period], standing_alerts(own), current))
+        if pending.blocked.keys() & set(periods):
+            pending.refuse_blocked()
         counts = {s: sum(record.summary[s] for record in appended) for s in _STATUSES}
         folder = appended[-1].folder if appended else run.archive.alerts.folder
         numbers = [record.summary["number"] for record in earlier + appended]

@@ -92,6 +92,10 @@ class Archive:
             self._packages[version] = Package.load(self.models[version].path())
         return self._packages[version]
 
+    def is_checked(self, version: int) -> bool:
+        """Whether its test held enough labels to claim its figures."""
+        return self.models[version].summary.get("checked", True)
+
     def is_neural(self, version: int) -> bool:
         """Whether the model, or a member of it, can use a GPU. It is not loaded for that."""
         from aml_pipeline.detectors.base import DESCRIPTION

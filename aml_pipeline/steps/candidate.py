@@ -1,61 +1,88 @@
 """Packs the selected model with all that it needs to score raw rows."""
 
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from aml_pipeline.detectors.registry import load_detector
-from aml_pipeline.evaluation.metrics import HEADLINE
 from aml_pipeline.monitoring.card import Card, describe_source
-from aml_pipeline.monitoring.drift import Reference
-from aml_pipeline.monitoring.package import Package
+from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.monitoring.probe import probe_rows
+from aml_pipeline.monitoring.profiles import with_training_periods
+from aml_pipeline.monitoring.reference import Reference
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.steps.cases import RECIPE, CaseTable
-from aml_pipeline.steps.cells import MODEL
+from aml_pipeline.steps.cells import MODEL, Cell
+from aml_pipeline.steps.ensemble import EnsembleCell
 from aml_pipeline.steps.evaluation import Evaluation
 from aml_pipeline.steps.features import PLAN, Features
 from aml_pipeline.steps.split import FITTED_UNTIL, SplitCases
 from aml_pipeline.steps.step import Step
-from aml_pipeline.store.outputs import Summary
+from aml_pipeline.store.outputs import Output, Summary
 
 
 class Candidate(Step):
     asset = "champion"
     code = ("monitoring",)
 
+    @cached_property
+    def cell(self) -> Cell:
+        """Test labels that are too few to check a model are better spent on fitting it."""
+        cell, result = Evaluation(self.run).selected()
+        return replace(cell, on_every_label=not result["checked"])
+
+    def train_and_pack(self) -> Output:
+        if self.cell.on_every_label:
+            members = self.cell.members().values() if isinstance(self.cell, EnsembleCell) else ()
+            for cell in (*members, self.cell):
+                cell.ensure()
+        return self.ensure()
+
     def inputs(self) -> dict[str, Any]:
         return {
-            "cell": Evaluation(self.run).selected()[0].output().fingerprint,
+            "cell": self.cell.output().fingerprint,
             "cases": CaseTable(self.run).output().digest(RECIPE),
             "until": SplitCases(self.run).output().digest(FITTED_UNTIL),
             "source": describe_source(self.run.settings.source),
+            "period": self.run.settings.period,
         }
 
     def build(self, folder: Path) -> Summary:
-        cell, split = Evaluation(self.run).selected()[0], SplitCases(self.run)
+        cell, split, settings = self.cell, SplitCases(self.run), self.run.settings
         features, data = Features(self.run, cell.feature_set), CaseTable(self.run).data()
         saved, visible = cell.output().path(MODEL), split.visible()["count"]
         detector, scores = load_detector(saved), cell.scores()["scores"][:visible]
-        until = split.output().json(FITTED_UNTIL)
+        test_from, inputs = split.output().json(FITTED_UNTIL), features.load_visible()
         # Counts run low while a ledger's history is short, so the latest cases are the reference.
-        recent = np.arange(0 if until is None else visible * 3 // 4, visible)
+        recent = np.arange(0 if test_from is None else visible * 3 // 4, visible)
         card = Card(
             name=cell.run_name,
-            source=describe_source(self.run.settings.source),
+            source=describe_source(settings.source),
             cases=data.recipe,
             plan=features.output().json(PLAN),
             features=features.columns(),
             local_only=cell.feature_set == "lf",
-            sequence_length=self.run.settings.transformer.length if cell.needs_sequences else None,
+            sequence_length=settings.transformer.length if cell.needs_sequences else None,
             hops=detector.hops,
             threshold=cell.output().summary["threshold"],
-            reference=Reference.fit(features.load().features, scores, recent),
+            reference=Reference.fit(inputs.features, scores, recent),
             ledger_start=None if data.recipe.unit == "node" else data.rows["time"][0],
         )
+        training = Scored(data, inputs, scores)
+        card = with_training_periods(card, training, microseconds(settings.period))
         Package(card, detector).save(folder, saved, probe_rows(data, scores))
-        return {"recipe": card.name, "threshold": card.threshold, "fitted_until": until}
-
-    def test_figures(self) -> dict[str, float]:
-        test = Evaluation(self.run).selected()[1]["test"]
-        return {name: test[name] for name in HEADLINE}
+        fitted_until = test_from
+        if cell.on_every_label and test_from is not None:
+            last_labelled = int(cell.budget().everything.rows.max())
+            fitted_until = max(test_from, data.cases.table["time"][last_labelled] + 1)
+        return {
+            "recipe": card.name,
+            "threshold": card.threshold,
+            "checked": not cell.on_every_label,
+            "labels": cell.output().summary["labels_used"],
+            "test_from": test_from,
+            "fitted_until": fitted_until,
+        }

@@ -3,7 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -52,6 +52,8 @@ class Cell(TrackedStep):
     feature_set: FeatureSet
     ratio: float
     seed: int
+    # Such a cell also learns from the test part, so it is never evaluated.
+    on_every_label: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def fit(self, budget: Budget, reporter: Reporter) -> Fitted: ...
@@ -62,7 +64,8 @@ class Cell(TrackedStep):
 
     @property
     def run_name(self) -> str:
-        return f"{self.detector}-{self.feature_set} {percent(self.ratio)} seed {self.seed}"
+        labels = "every label" if self.on_every_label else percent(self.ratio)
+        return f"{self.detector}-{self.feature_set} {labels} seed {self.seed}"
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -73,7 +76,15 @@ class Cell(TrackedStep):
         return super().tags() | self.identity
 
     def budget(self) -> Budget:
-        return SplitCases(self.run).budget(self.ratio, self.seed)
+        split = SplitCases(self.run)
+        return split.every_label() if self.on_every_label else split.budget(self.ratio, self.seed)
+
+    @property
+    def visible_cases(self) -> int:
+        """How many of the earliest cases may shape the model."""
+        if self.on_every_label:
+            return CaseTable(self.run).output().summary["cases"]
+        return SplitCases(self.run).visible()["count"]
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         budget = self.budget()
@@ -85,7 +96,7 @@ class Cell(TrackedStep):
             labels = (budget.validation or budget.everything).labels
             precision = Ranking.of(labels, fitted.validation_scores).average_precision
         write_arrays(folder / _SCORES, arrays)
-        visible = fitted.scores[: SplitCases(self.run).visible()["count"]]
+        visible = fitted.scores[: self.visible_cases]
         return {
             "threshold": budget.threshold(fitted.validation_scores, visible),
             "validation_average_precision": precision,
@@ -136,7 +147,8 @@ class DetectorCell(Cell):
     def _folds(self) -> int:
         """Only the largest ratio competes for selection, so only it is cross-validated."""
         settings = self.run.settings
-        return settings.evaluation.folds if self.ratio == max(settings.label_ratios) else 0
+        competes = self.ratio == max(settings.label_ratios) and not self.on_every_label
+        return settings.evaluation.folds if competes else 0
 
     def params(self) -> dict[str, Any]:
         sections = {section_of(self.detector), "split", "hindsight", "label_delay", "cases"}
@@ -146,10 +158,12 @@ class DetectorCell(Cell):
 
     def inputs(self) -> dict[str, Any]:
         run, kind, encoder = self.run, self.kind, self.encoder
+        split = SplitCases(run).output()
         return self.identity | {
             "options": run.settings.options(self.detector),
             "validation": [self._folds, run.settings.evaluation.refit],
-            "budget": SplitCases(run).output().digest(budget_file(self.ratio, self.seed)),
+            "budget": split.digest(budget_file(self.ratio, self.seed)),
+            "every_label": self.on_every_label and split.fingerprint,
             "cases": self.source.digest(),
             "encoder": encoder and encoder.output().fingerprint,
             "sequences": kind.needs_sequences and CaseSequences(run).output().digest(),
@@ -166,7 +180,7 @@ class DetectorCell(Cell):
             validation = self._cross_validate(budget.everything, device)
         else:
             validation = self._score(model, budget.validation.rows, "validation", device)
-        if budget.validation and self.run.settings.evaluation.refit:
+        if budget.validation and (self.run.settings.evaluation.refit or self.on_every_label):
             refitting = self._runtime("refit", device)
             model = self._learn(budget.everything, refitting, stop_after=model.stopped_after)
         return model, validation
@@ -195,7 +209,7 @@ class DetectorCell(Cell):
         validation: Labelled | None = None,
         stop_after: int | None = None,
     ) -> Detector:
-        visible = self.load_slice().head(SplitCases(self.run).visible()["count"])
+        visible = self.load_slice().head(self.visible_cases)
         pretrained = self.encoder.output().path(ENCODER) if self.encoder else None
         lesson = Lesson(visible, train, validation, self.seed, pretrained, stop_after)
         options = self.run.settings.options(self.detector)

@@ -1,10 +1,11 @@
 """Promotes and rolls back. Each decision is recorded before MLflow's aliases follow it."""
 
 import getpass
+import os
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.steps.archive import PROMOTED, ROLLED_BACK
+from aml_pipeline.steps.archive import PROMOTED, ROLLED_BACK, Standing
 from aml_pipeline.steps.run import Run
 from aml_pipeline.store.outputs import Summary
 
@@ -27,12 +28,7 @@ def mirror_in_mlflow(run: Run) -> None:
 def promote(run: Run, reason: str | None, force: bool) -> Summary:
     with run.archive.decisions.lock:
         standing = run.archive.standing()
-        # Without a champion, the model that missed the floor can still be forced.
-        judged = (
-            standing.challenge if standing.champion else next(reversed(standing.decisions), None)
-        )
-        if not judged:
-            raise UserError(f"{run.dataset} has no challenger. `aml run {run.dataset}` trains one.")
+        judged = _contender(run, standing)
         objection = None if judged["passed"] else judged["reason"]
         if judged["champion_before"] != standing.champion:
             objection = "it was judged against another champion, so run it again"
@@ -44,6 +40,28 @@ def promote(run: Run, reason: str | None, force: bool) -> Summary:
         why = reason or judged["reason"]
         details = {"figures": judged["figures"], "forced": bool(objection)}
         return _install(run, PROMOTED, judged["version"], why, **details)
+
+
+def _contender(run: Run, standing: Standing) -> Summary:
+    """The judgement of the model that `promote` is about."""
+    newest = max((model.summary["number"] for model in run.archive.models.all()), default=None)
+    if newest and newest not in standing.latest:
+        # A champion that no longer loads fails every comparison, and must still be replaceable.
+        reason = "its run failed before it was judged"
+        unjudged = {"passed": False, "reason": reason, "figures": {}}
+        return unjudged | {"version": newest, "champion_before": standing.champion}
+    # Without a champion, the model that missed the floor can still be forced.
+    judged = standing.challenge if standing.champion else next(reversed(standing.decisions), None)
+    if not judged:
+        raise UserError(f"{run.dataset} has no challenger. `aml run {run.dataset}` trains one.")
+    return judged
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a pod may run as a user id that has no name
+        return f"user {os.getuid()}"
 
 
 def roll_back(run: Run, reason: str | None) -> Summary:
@@ -58,6 +76,6 @@ def roll_back(run: Run, reason: str | None) -> Summary:
 def _install(run: Run, action: str, version: int, reason: str, **details: Any) -> Summary:
     run.archive.package(version)  # one that cannot load must not become champion
     mirror_in_mlflow(run)  # fails before anything changes if MLflow is away
-    decision = decide(run, action, version, getpass.getuser(), reason, **details)
+    decision = decide(run, action, version, _user_name(), reason, **details)
     mirror_in_mlflow(run)
     return decision

@@ -1,11 +1,36 @@
-"""Judges the drift that was measured when each period was scored."""
+"""Judges drift from the profiles that were recorded when each period was scored."""
 
-from aml_pipeline.monitoring.drift import FEWEST_CASES, Drifted
-from aml_pipeline.steps.periods import PeriodStep
+from aml_pipeline.monitoring.drift import Drifted
+from aml_pipeline.monitoring.reference import Profile
+from aml_pipeline.monitoring.share_drift import LONGEST_POOL
+from aml_pipeline.steps.periods import Calendar, PeriodStep
+from aml_pipeline.steps.run import Run
+from aml_pipeline.steps.scores import PROFILE
 from aml_pipeline.steps.step import Link, Outcome
 from aml_pipeline.store.fingerprints import value_digest
-from aml_pipeline.store.outputs import Summary
+from aml_pipeline.store.outputs import Output, Summary
 from aml_pipeline.validation.rules import DRIFT_RULES, Verdict
+
+
+def judge_periods(run: Run, periods: list[int]) -> dict[int, Drifted]:
+    """Each is judged with the periods just before it that the same model scored."""
+    latest = {p: r for p, r in sorted(run.archive.latest_scores().items()) if PROFILE in r.files}
+    judged = {}
+    for period in (period for period in periods if period in latest):
+        summary = latest[period].summary
+        own = [
+            record
+            for start, record in latest.items()
+            if start <= period and record.summary["version"] == summary["version"]
+        ]
+        recent = [_profile(run, record) for record in own[-LONGEST_POOL:]]
+        judge = Calendar.of(run, summary["version"]).drift_judge
+        judged[period] = judge.judge(recent, summary["period_length"], run.settings.drift)
+    return judged
+
+
+def _profile(run: Run, record: Output) -> Profile:
+    return run.remember((PROFILE, record.folder), lambda: Profile(**record.json(PROFILE)))
 
 
 class Drift(PeriodStep):
@@ -13,16 +38,15 @@ class Drift(PeriodStep):
         latest = self.run.archive.latest_scores()
         records = [latest[p].summary for p in self.periods if p in latest]
         problems: dict[str, list[str]] = {rule: [] for rule in DRIFT_RULES}
-        for record in reversed(records):
-            for rule, found in vars(Drifted.of(record["drift"], self.run.settings.drift)).items():
-                problems[rule] += [f"{record['period_name']}: {problem}" for problem in found]
-        small = sum(record["cases"] < FEWEST_CASES for record in records)
-        remark = (
-            f"{small} periods with under {FEWEST_CASES} cases were not judged." if small else ""
-        )
+        for period, drifted in reversed(judge_periods(self.run, self.periods).items()):
+            name = latest[period].summary["period_name"]
+            for rule, found in vars(drifted).items():
+                problems[rule] += [f"{name}: {problem}" for problem in found]
         metadata: Summary = {"drifted": any(problems.values())}
+        remark = ""
         if records:
             metadata |= _figures(records[-1]) | {"mlflow": self._track(records)}
+            remark = Calendar.of(self.run, records[-1]["version"]).drift_judge.remark
         verdicts = [Verdict.of(rule, found, remark) for rule, found in problems.items()]
         return Outcome(value_digest([r["number"] for r in records])[:32], metadata, verdicts)
 

@@ -22,7 +22,14 @@ class EnsembleCell(Cell):
 
     def members(self) -> dict[str, DetectorCell]:
         cells = (
-            DetectorCell(self.run, detector, feature_set, self.ratio, self.seed)
+            DetectorCell(
+                self.run,
+                detector,
+                feature_set,
+                self.ratio,
+                self.seed,
+                on_every_label=self.on_every_label,
+            )
             for detector, feature_set in variants(self.run.settings)
             if detector != ENSEMBLE
         )

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from aml_pipeline.cases.reported import never_reported
+from aml_pipeline.evaluation.alert_rule import PARTIES, AlertRule
 from aml_pipeline.evaluation.comparison import Result, compare, select
-from aml_pipeline.evaluation.metrics import HEADLINE, measure
+from aml_pipeline.evaluation.metrics import AT_BUDGET, HEADLINE, measure
 from aml_pipeline.reports.tables import comparison_markdown, percent
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.steps.cases import TABLE, CaseLabels, CaseTable
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun
 
 RESULTS, _COMPARISON = "results.json", "comparison.md"
-_CHARTS = ("f1_by_label_ratio", "f1_by_period", "confusion_matrix")
 
 
 class Evaluation(TrackedStep):
@@ -41,6 +41,10 @@ class Evaluation(TrackedStep):
         grids = (Grid(self.run, *variant) for variant in variants(self.run.settings))
         return [cell for grid in grids for cell in grid.cells()]
 
+    @property
+    def _fewest_labels(self) -> int:
+        return self.run.settings.promotion_rule.min_illicit
+
     def params(self) -> dict[str, Any]:
         return self.run.settings.model_dump()
 
@@ -50,7 +54,8 @@ class Evaluation(TrackedStep):
             "cells": [cell.output().fingerprint for cell in self.cells],
             "parts": SplitCases(run).output().digest(*map(parts_file, settings.seeds)),
             "cases": [CaseTable(run).output().digest(TABLE), CaseLabels(run).output().digest()],
-            "settings": [settings.alerts.budget, settings.period, settings.split.protocol],
+            "settings": [settings.period, settings.split.protocol, self._fewest_labels],
+            "alerts": [settings.alerts.budget, settings.alerts.threshold],
             "skipped": list(skipped_budgets(run).values()),
         }
 
@@ -70,10 +75,9 @@ class Evaluation(TrackedStep):
         rows, protocol = compare(results), self.run.settings.split.protocol
         notes = [comparison_markdown(rows, protocol), *skipped_budgets(self.run).values()]
         (folder / _COMPARISON).write_text("\n\n".join(notes), encoding="utf-8")
-        (folder / "f1_by_label_ratio.png").write_bytes(charts.f1_by_label_ratio(rows, protocol))
-        (folder / "f1_by_period.png").write_bytes(charts.f1_by_period(rows, protocol))
-        (folder / "confusion_matrix.png").write_bytes(charts.confusion_matrix(selected))
-        figures = {f"selected_test_{name}": selected["test"][name] for name in HEADLINE}
+        for name, image in charts.comparison_charts(rows, selected, protocol).items():
+            (folder / f"{name}.png").write_bytes(image)
+        figures = {f"selected_test_{name}": value for name, value in headline(selected).items()}
         return {"selected": self.cells[results.index(selected)].run_name} | figures
 
     def case_table(self, seed: int) -> pl.DataFrame:
@@ -84,6 +88,7 @@ class Evaluation(TrackedStep):
         typologies = CaseLabels(self.run).scan().drop_nulls("typology").collect()
         typology = pl.repeat(None, len(parts), dtype=pl.String, eager=True)
         return parts.with_columns(
+            cases.table.select(pl.selectors.by_name(PARTIES, require_all=False)),
             case_id=cases.table["case_id"],
             period=cases.table["time"] // period * period,
             typology=typology.scatter(typologies["row"], typologies["typology"]),
@@ -91,17 +96,20 @@ class Evaluation(TrackedStep):
         )
 
     def _evaluate(self, cell: Cell, cases: pl.DataFrame, folder: Path) -> Result:
-        summary, score = cell.output().summary, pl.Series(cell.scores()["scores"])
-        cases = cases.with_columns(score=score, flagged=score >= summary["threshold"])
+        summary = cell.output().summary
+        rule = AlertRule.of(self.run.settings.alerts, summary["threshold"])
+        cases = rule.apply(cases.with_columns(score=cell.scores()["scores"]))
         file = f"predictions-{cell.detector}-{cell.feature_set}-{cell.ratio!r}-{cell.seed}.parquet"
-        predictions = cases.select("case_id", "score", "flagged", pl.col("part").cast(str), "label")
+        predictions = cases.select(
+            "case_id", "score", "flagged", pl.col("part").cast(str), "label", "alerted"
+        )
         predictions.write_parquet(folder / file, compression="lz4")
-        measured = measure(cases, self.run.settings.alerts.budget)
+        measured = measure(cases, self._fewest_labels)
         clock = CaseTable(self.run).recipe().clock
         for period in measured["periods"]:
             period["period"] = clock.write(period["period"])
         validation = {"average_precision": summary["validation_average_precision"]}
-        stored = {"predictions": file, "threshold": summary["threshold"], "validation": validation}
+        stored = {"predictions": file, "threshold": rule.threshold, "validation": validation}
         return cell.identity | {"selected": False} | stored | measured
 
     @cached_property
@@ -116,7 +124,7 @@ class Evaluation(TrackedStep):
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:
         super().log_output(tracked, output)
         results = output.json(RESULTS)
-        for name in (RESULTS, _COMPARISON, *(f"{chart}.png" for chart in _CHARTS)):
+        for name in (RESULTS, _COMPARISON, *_charts(output)):
             tracked.log_file(output.path(name))
         means: dict[str, float | None] = {}
         for row in compare(results):
@@ -129,6 +137,12 @@ class Evaluation(TrackedStep):
     def selected(self) -> tuple[Cell, Result]:
         results = self.output().json(RESULTS)
         return next(pair for pair in zip(self.cells, results, strict=True) if pair[1]["selected"])
+
+    def selected_test_cases(self) -> pl.DataFrame:
+        """The selected model's `score` and `label` of each labelled test case."""
+        file = self.output().path(self.selected()[1]["predictions"])
+        tested = pl.scan_parquet(file, glob=False).filter(part="test").drop_nulls("label")
+        return tested.select("score", "label").collect()
 
     def results(self) -> list[Result]:
         """With each one's MLflow run, and the full path of its predictions."""
@@ -154,11 +168,24 @@ class Evaluation(TrackedStep):
         shown: dict[str, Any] = {
             "comparison": Markdown(output.path(_COMPARISON).read_text("utf-8"))
         }
-        for chart in _CHARTS:
-            image = base64.b64encode(output.path(f"{chart}.png").read_bytes()).decode()
+        for file in _charts(output):
+            chart, image = (
+                Path(file).stem,
+                base64.b64encode(output.path(file).read_bytes()).decode(),
+            )
             shown[chart] = Markdown(f"![{chart}](data:image/png;base64,{image})")
         brief = [{k: v for k, v in r.items() if k != "periods"} for r in self.results()]
         return replace(outcome, metadata=shown | outcome.metadata | {"results": brief})
+
+
+def headline(result: Result) -> dict[str, float]:
+    """The main test figures that the result claims, which are none where it is unchecked."""
+    figures = {name: result["test"][name] for name in (*HEADLINE, *AT_BUDGET)}
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _charts(output: Output) -> list[str]:
+    return [file for file in output.files if file.endswith(".png")]
 
 
 def _series(result: Result) -> list[Any]:

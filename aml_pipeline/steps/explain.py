@@ -24,7 +24,7 @@ def explain(archive: Archive, identity: str, as_of: float | date | None) -> str:
         # An account that spans the whole file is alerted only once.
         first = -FOREVER if recipe.spans_whole_file else period
         own = read_alerts([r for r in alerts if first <= r.summary["period"] <= period])
-        if lines := _about(identity, scores[period], own):
+        if lines := _about(identity, scores[period], own, recipe.external_accounts):
             is_then = as_of is None or until < period + scores[period].summary["period_length"]
             quiet = f"{identity} had no scored case on {clock.write(until)}, so no alert. Before:"
             return "\n".join(lines if is_then else [quiet, *lines])
@@ -36,7 +36,7 @@ def _cases(identity: str, record: Output) -> pl.DataFrame:
     return read_scores(record).filter(pl.any_horizontal(names == identity)).sort("rank")
 
 
-def _about(identity: str, record: Output, alerts: list[dict]) -> list[str]:
+def _about(identity: str, record: Output, alerts: list[dict], external: list[str]) -> list[str]:
     own = [a for a in alerts if identity in (a["alert_id"], a["account"], *a["case_ids"])]
     cases = _cases(
         own[0]["account"] if own and identity == own[0]["alert_id"] else identity, record
@@ -49,7 +49,7 @@ def _about(identity: str, record: Output, alerts: list[dict]) -> list[str]:
     lines = [f"{identity} was {'' if alerted else 'not '}alerted in {period}."]
     if len(cases):
         lines.append(_standing(cases, record))
-        lines += [] if alerted else [_why_not(cases, live)]
+        lines += [] if alerted else [_why_not(cases, live, external)]
     for alert in own:
         lines.append(
             f"Alert {alert['alert_id']} on {alert['account']}, revision {alert['revision']}: "
@@ -63,26 +63,34 @@ def _about(identity: str, record: Output, alerts: list[dict]) -> list[str]:
 
 def _standing(cases: pl.DataFrame, record: Output) -> str:
     best, summary = cases.row(0, named=True), record.summary
+    threshold = summary["threshold"]
+    against = (
+        "with no threshold" if threshold is None else f"against a threshold of {threshold:.3g}"
+    )
     return (
         f"Its highest case of {len(cases):,}, {best['case_id']}, scored {best['score']:.3g} "
-        f"against a threshold of {summary['threshold']:.3g} and ranked {best['rank']:,} of "
+        f"{against} and ranked {best['rank']:,} of "
         f"{summary['cases']:,} (model version {summary['version']}, input "
         f"{summary['input_digest'][:12]}, scored at {summary['recorded_at']})."
     )
 
 
-def _why_not(cases: pl.DataFrame, alerts: list[dict]) -> str:
+def _why_not(cases: pl.DataFrame, alerts: list[dict], external: list[str]) -> str:
     best = cases.row(0, named=True)
-    if not best["flagged"]:
+    if best["threshold"] is not None and not best["flagged"]:
         return "That is below the threshold."
-    if not best["in_budget"]:
-        return "That is above the threshold, but higher scores took up the period's budget."
+    if "sender" in best and {best["sender"], best["receiver"]} <= set(external):
+        return "Both of its parties are external, so there is nobody to alert."
+    if not best["alerted"]:
+        return "Its score was high enough, but higher scores took up the period's budget."
     for alert in alerts:
         if best["case_id"] in alert["case_ids"]:
             return (
                 f"It is part of alert {alert['alert_id']} on the other party, {alert['account']}."
             )
-    return "No alert was issued for it: it has no internal party, or the alerts have yet to run."
+    return (
+        "No alert was issued for it: its period is before scoring.start, or has yet to be issued."
+    )
 
 
 def _about_loose_files(archive: Archive, identity: str, clock: Clock, until: int | None) -> str:

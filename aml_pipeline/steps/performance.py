@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from aml_pipeline.evaluation.metrics import labelled_figures
+from aml_pipeline.evaluation.metrics import AT_BUDGET, all_figures, labelled_figures
 from aml_pipeline.steps.cases import TABLE, CaseTable
 from aml_pipeline.steps.progress import Reporter
 from aml_pipeline.steps.scores import read_scores
@@ -51,7 +51,7 @@ class Performance(TrackedStep):
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         periods, recent, illicit = [], [], 0
         for record, labelled in reversed(self._labelled()):
-            figures = labelled_figures(labelled)
+            figures = all_figures(labelled)
             named = {key: record.summary[key] for key in ("period_name", "version")}
             periods.append(
                 named
@@ -68,16 +68,18 @@ class Performance(TrackedStep):
             summary["recent_average_precision"] = labelled_figures(pl.concat(recent))[
                 "average_precision"
             ]
-            summary["tested_average_precision"] = tested["average_precision"]
+            summary["tested_average_precision"] = tested.get("average_precision")
         return summary
 
     def _labelled(self) -> list[tuple[Output, pl.DataFrame]]:
         if not self._records:
             return []
-        labels = SplitCases(self.run).parts(self.run.settings.seeds[0])["label"]
-        known = CaseTable(self.run).table("case_id").with_columns(label=labels).drop_nulls()
+        parts = SplitCases(self.run).parts(self.run.settings.seeds[0]).select("label", "mature")
+        known = CaseTable(self.run).table("case_id").hstack(parts).filter("mature").drop_nulls()
         scores = pl.concat(
-            read_scores(record).select("case_id", "score", "flagged", record=pl.lit(index))
+            read_scores(record).select(
+                "case_id", "score", "flagged", "alerted", record=pl.lit(index)
+            )
             for index, record in enumerate(self._records)
         )
         joined = scores.join(known, "case_id").sort("record").partition_by("record")
@@ -85,7 +87,7 @@ class Performance(TrackedStep):
 
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:
         super().log_output(tracked, output)
-        shown = ("f1", "precision", "recall", "average_precision")
+        shown = ("f1", "precision", "recall", "average_precision", *AT_BUDGET)
         tracked.log_series(
             [
                 (p["step"], {f"issued_{name}": p[name] for name in shown})
@@ -99,6 +101,14 @@ class Performance(TrackedStep):
             remark = "Too few labels of issued scores have matured to judge by."
             return replace(outcome, verdicts=[Verdict.of("performance_holds", [], remark)])
         recent, tested = summary["recent_average_precision"], summary["tested_average_precision"]
-        fallen = recent < self.run.settings.drift.min_performance * tested
-        problems = [f"average precision is {recent:.3f}, and was {tested:.3f} in the test"] * fallen
+        settings = self.run.settings
+        if tested is None:  # an unchecked model claimed no figure, so the floor stands in
+            lowest = settings.promotion_rule.min_average_precision
+            expected = f"the floor is {lowest:g}"
+        else:
+            lowest, expected = (
+                settings.drift.min_performance * tested,
+                f"was {tested:.3f} in the test",
+            )
+        problems = [f"average precision is {recent:.3f}, and {expected}"] if recent < lowest else []
         return replace(outcome, verdicts=[Verdict.of("performance_holds", problems)])

@@ -1,4 +1,4 @@
-"""All that follows from a period's features: its scores, their drift and its alerts."""
+"""All that follows from a period's features: its scores, its profile and its alerts."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -7,16 +7,17 @@ from functools import partial
 
 import polars as pl
 
-from aml_pipeline.evaluation.metrics import with_ranks, within_budget
 from aml_pipeline.monitoring.alerts import Alert, raise_alerts
+from aml_pipeline.monitoring.profiles import profile_periods
+from aml_pipeline.monitoring.reference import Profile
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.steps.periods import Calendar
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.sliced_scoring import ScoredSlice, SlicedScoring
-from aml_pipeline.store.outputs import Summary
 
 ALERTS = "alerts.json"
 _RECORDED = (
-    *("case_id", "score", "flagged", "rank", "in_budget"),
+    *("case_id", "score", "flagged", "rank", "alerted"),
     *("period", "account", "sender", "receiver"),
 )
 
@@ -25,7 +26,7 @@ _RECORDED = (
 class PeriodScores:
     period: int
     ranked: pl.DataFrame
-    drift: Summary
+    profile: Profile
     alerts: list[Alert]
 
 
@@ -78,14 +79,14 @@ def _alerted_before(calendar: Calendar, period: int) -> frozenset[str]:
 def _by_period(
     run: Run, alerted: Mapping[int, frozenset[str]], found: ScoredSlice
 ) -> list[PeriodScores]:
-    card, features, results = found.package.card, found.scored.inputs.features, []
-    for period in (period for period in alerted if found.span[0] <= period <= found.span[1]):
-        ranked = fresh = found.ranked.filter(period=period)
-        rows, scores = ranked["row"].to_numpy(), ranked["score"].to_numpy()
-        if alerted[period]:
-            fresh = with_ranks(ranked.filter(~pl.col("account").is_in(list(alerted[period]))))
-            fresh = fresh.with_columns(in_budget=within_budget(run.settings.alerts.budget))
-        drift = card.reference.measure(card.features, features, rows, scores)
-        alerts = raise_alerts(found.package, found.scored, fresh, run.dataset, run.settings.alerts)
-        results.append(PeriodScores(period, recorded_columns(ranked), drift, alerts))
+    periods, results = (
+        [period for period in alerted if found.span[0] <= period <= found.span[1]],
+        [],
+    )
+    length = microseconds(run.settings.period)
+    profiles = profile_periods(found.package.card, found.scored, periods, length)
+    for period, profile in zip(periods, profiles, strict=True):
+        ranked = found.rule.apply(found.ranked.filter(period=period), alerted[period])
+        alerts = raise_alerts(found.package, found.scored, ranked, run.dataset, run.settings.alerts)
+        results.append(PeriodScores(period, recorded_columns(ranked), profile, alerts))
     return results

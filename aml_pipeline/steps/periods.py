@@ -1,12 +1,13 @@
-"""Which periods a model can score, what goes into each, and which are still to be issued."""
+"""Which periods a model can score, and what goes into each."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.features.ledger.windows import duration_words
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.monitoring.card import Card
-from aml_pipeline.settings.clock import FOREVER, microseconds
+from aml_pipeline.monitoring.drift import DriftJudge
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.steps.history import GraphHistory, History
 from aml_pipeline.steps.ledger_history import LedgerHistory, reading_digest
@@ -37,6 +38,14 @@ class Calendar:
             reading = reading_digest(source)
             return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))
         return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
+
+    @property
+    def rule(self) -> AlertRule:
+        return AlertRule.of(self.run.settings.alerts, self.card.threshold)
+
+    @cached_property
+    def drift_judge(self) -> DriftJudge:
+        return DriftJudge(self.card)
 
     @property
     def length(self) -> int:
@@ -103,45 +112,3 @@ class PeriodStep:
                 f"{run.dataset} has no period {strangers[0]}. Materialise arrivals first."
             )
         return sorted(starts[name] for name in self.names)
-
-
-def pending_periods(run: Run) -> dict[int, int]:
-    """The periods to issue, each with the version that must score it.
-
-    A corrected period keeps the model that issued it, so that only the data moves its alerts.
-    """
-    champion = Calendar.of(run, run.archive.champion())
-    issued = {period: record.summary for period, record in run.archive.latest_alerts().items()}
-    state = ("pending", champion.version, *(summary["number"] for summary in issued.values()))
-    return run.remember(state, lambda: _find_pending(champion, issued))
-
-
-def _find_pending(champion: Calendar, issued: dict[int, Summary]) -> dict[int, int]:
-    run, pending = champion.run, {}
-    if lengths := {summary["period_length"] for summary in issued.values()} - {champion.length}:
-        raise UserError(
-            f"period is {run.settings.period}, but {run.dataset}'s alerts were issued by periods "
-            f"of {duration_words(lengths.pop())}. Set it back, or go on under a new dataset name."
-        )
-    start = _first_to_score(run, champion)
-    for period in champion.ready - issued.keys():
-        if period + champion.length > start:
-            pending[period] = champion.version
-    for version in {summary["version"] for summary in issued.values()}:
-        own = [summary for summary in issued.values() if summary["version"] == version]
-        try:
-            if corrected := [s["period"] for s in own if Calendar.of(run, version).is_corrected(s)]:
-                run.archive.package(version)
-                pending |= dict.fromkeys(corrected, version)
-        except UserError as error:
-            # A former champion must not hold up the new periods.
-            run.log(f"The periods that version {version} issued stay as they are: {error}")
-    return dict(sorted(pending.items()))
-
-
-def _first_to_score(run: Run, champion: Calendar) -> int:
-    """By default nothing that the first champion was fitted on raises alerts."""
-    if run.settings.scoring.start is not None:
-        return champion.card.cases.clock.read(run.settings.scoring.start, "scoring.start")
-    until = run.archive.models[run.archive.standing().ever_promoted[0]].summary["fitted_until"]
-    return -FOREVER if until is None else until

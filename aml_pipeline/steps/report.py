@@ -9,11 +9,14 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.cases.owners import owners
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.evaluation.bootstrap import bootstrap_average_precision
 from aml_pipeline.evaluation.comparison import compare
-from aml_pipeline.evaluation.metrics import ranked_test_periods, within_budget
+from aml_pipeline.evaluation.metrics import IS_TESTED, cases_of_test_periods
 from aml_pipeline.monitoring.alerts import Alert, raise_alerts, rank_cases
+from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.monitoring.package import Package, Scored
+from aml_pipeline.monitoring.profiles import profile_periods
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.steps.candidate import Candidate
@@ -57,40 +60,50 @@ class Report(TrackedStep):
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         from aml_pipeline.reports.report import Findings, render_report
 
-        run, (cell, selected) = self.run, self._evaluation.selected()
-        package = Package.load(Candidate(run).output().path())
-        cases = self._evaluation.case_table(cell.seed).with_row_index("row")
-        periods = ranked_test_periods(cases.with_columns(score=cell.scores()["scores"]))
-        test = periods.filter("mature", part="test")
-        rows, scores = test["row"].to_numpy().astype(np.int64), test["score"].to_numpy()
-        inputs, card = cell.load_slice().aimed_at(rows), package.card
+        run, (tested, selected) = self.run, self._evaluation.selected()
+        # An unchecked model was fitted again, and the report shows the one that is registered.
+        cell, package = Candidate(run).cell, Package.load(Candidate(run).output().path())
+        card, length = package.card, microseconds(run.settings.period)
+        rule = AlertRule.of(run.settings.alerts, card.threshold)
+        cases = self._evaluation.case_table(tested.seed).with_row_index("row")
+        cases = rule.apply(cases_of_test_periods(cases.with_columns(score=cell.scores()["scores"])))
+        test = cases.filter(IS_TESTED)
+        rows, scores = cases["row"].to_numpy().astype(np.int64), cases["score"].to_numpy()
+        inputs = cell.load_slice().aimed_at(rows)
         scored = Scored(CaseTable(run).data(with_ids=True), inputs, scores)
-        budget, period = run.settings.alerts.budget, microseconds(run.settings.period)
-        ranked = rank_cases(scored, card.threshold, period, budget)
-        ranked = ranked.with_columns(test.select(in_budget=within_budget(budget)))
-        highest = inputs.aimed_at(rows[np.argsort(scores)[-_EXPLAINED_CASES:]])
+        ranked = rank_cases(scored, rule, length).filter(cases.select(IS_TESTED).to_series())
+        highest = inputs.aimed_at(ranked.top_k(_EXPLAINED_CASES, by="score")["row"].to_numpy())
+        starts = cases["period"].unique().sort().to_list()
+        profiles, judge = list(profile_periods(card, scored, starts, length)), DriftJudge(card)
         findings = Findings(
             dataset=run.dataset,
             protocol=run.settings.split.protocol,
             card=card,
             selected=selected,
             rows=compare(self._evaluation.output().json(RESULTS)),
-            intervals=self._intervals(ranked, test["label"]),
+            intervals=self._intervals(ranked, test["label"]) if selected["checked"] else {},
+            rule=rule,
+            cases=cases,
             test=test,
             importance=np.abs(package.detector.attribute(highest)).mean(axis=0),
-            drift=card.reference.measure(card.features, inputs.features, rows, scores),
-            alerts=self._top_alerts(package, scored, ranked),
+            drift=judge.measure(profiles),
+            drift_judge=judge,
+            alerts=self._top_alerts(package, scored, ranked, rule),
             issued=[record.summary for _, record in sorted(run.archive.latest_scores().items())],
             performance=Performance(run).output().json(PERIODS),
             decisions=run.archive.standing().decisions,
             champion=run.archive.standing().champion,
             data=self._data_summary(),
+            undated_labels=self._undated_labels(),
             sources=run.sources,
             outputs={step.asset: step.output().fingerprint for step in (cell, Candidate(run))},
             settings={"preset": run.preset} | flatten(run.settings.model_dump(mode="json")),
         )
         (folder / REPORT).write_text(render_report(findings), encoding="utf-8")
         return {}
+
+    def _undated_labels(self) -> int:
+        return CaseLabels(self.run).scan().select(pl.col("known_at").null_count()).collect().item()
 
     def _data_summary(self) -> Summary:
         steps = (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases)
@@ -111,15 +124,17 @@ class Report(TrackedStep):
         bounds = np.quantile(samples, [0.025, 0.975], axis=1).T.tolist()
         return {(cell.detector, cell.feature_set): b for cell, b in zip(peers, bounds, strict=True)}
 
-    def _top_alerts(self, package: Package, scored: Scored, ranked: pl.DataFrame) -> list[Alert]:
+    def _top_alerts(
+        self, package: Package, scored: Scored, ranked: pl.DataFrame, rule: AlertRule
+    ) -> list[Alert]:
         """From the latest test period that has any."""
-        eligible = ranked.filter("flagged", "in_budget")
+        eligible = ranked.filter("alerted")
         latest = eligible.filter(pl.col("period") == pl.col("period").max()).sort("rank")
         if latest.is_empty():
             return []
         run, name = self.run, package.card.cases.clock.write(latest["period"][0])
         alerts = raise_alerts(package, scored, latest.head(50), run.dataset, run.settings.alerts)
-        shown = {"period": name, "threshold": package.card.threshold}
+        shown = {"period": name, "threshold": rule.threshold}
         return [alert | shown for alert in alerts[:_SHOWN_ALERTS]]
 
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from aml_pipeline.evaluation.alert_rule import AlertRule
+from aml_pipeline.monitoring.reference import Profile
 from aml_pipeline.monitoring.volume import missing_before, usual_rows
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
@@ -13,8 +15,9 @@ from aml_pipeline.sources.formats import pointed_at
 from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.steps.history import GraphHistory, History
 from aml_pipeline.steps.ledger_history import LedgerHistory
+from aml_pipeline.steps.pending import pending_periods
 from aml_pipeline.steps.period_scores import PeriodScores, recorded_columns, score_periods
-from aml_pipeline.steps.periods import Calendar, PeriodStep, pending_periods
+from aml_pipeline.steps.periods import Calendar, PeriodStep
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.sliced_scoring import ScoredSlice, SlicedScoring
 from aml_pipeline.steps.step import Outcome
@@ -22,24 +25,32 @@ from aml_pipeline.store.fingerprints import file_digest, value_digest
 from aml_pipeline.store.outputs import Output, Summary
 from aml_pipeline.validation.rules import Verdict
 
-SCORES = "scores.parquet"
+SCORES, PROFILE = "scores.parquet", "profile.json"
 
 
-def _append(calendar: Calendar, kept: pl.DataFrame, summary: Summary) -> Output:
+def _append(
+    calendar: Calendar, kept: pl.DataFrame, summary: Summary, profile: Profile | None = None
+) -> Output:
+    def write(folder: Path) -> None:
+        kept.write_parquet(folder / SCORES)
+        if profile:
+            (folder / PROFILE).write_text(profile.model_dump_json(), encoding="utf-8")
+
     summary = summary | {
         "version": calendar.version,
-        "threshold": calendar.card.threshold,
+        "threshold": calendar.rule.threshold,
+        "budget": calendar.rule.budget,
         "period_length": calendar.length,
         "cases": len(kept),
         "flagged": int(kept["flagged"].sum()),
     }
-    return calendar.run.archive.scores.append(summary, lambda to: kept.write_parquet(to / SCORES))
+    return calendar.run.archive.scores.append(summary, write)
 
 
 class Scores(PeriodStep):
     def materialise(self) -> Outcome:
         run, periods = self.run, self.periods
-        champion, pending = Calendar.of(run, run.archive.champion()), pending_periods(run)
+        champion, pending = Calendar.of(run, run.archive.champion()), pending_periods(run).versions
         asked = [p for p in periods if p in (pending if self.only_pending else champion.ready)]
         versions = {period: pending.get(period, champion.version) for period in asked}
         with run.archive.scores.lock:
@@ -62,13 +73,17 @@ class Scores(PeriodStep):
     def _stands(self, record: Output | None, version: int) -> bool:
         if not record or record.summary["version"] != version:
             return False
-        return not Calendar.of(self.run, version).is_corrected(record.summary)
+        calendar = Calendar.of(self.run, version)
+        # The alerts that follow from these scores go by today's rule.
+        rule = AlertRule(record.summary.get("budget", 0), record.summary["threshold"])
+        return rule == calendar.rule and not calendar.is_corrected(record.summary)
 
     def _issue(self, calendar: Calendar, scores: PeriodScores) -> Output:
         period = scores.period
         named = {"period": period, "period_name": calendar.card.cases.clock.write(period)}
-        summary = named | {"drift": scores.drift} | calendar.inputs(period)
-        return _append(calendar, scores.ranked, summary)
+        drift = calendar.drift_judge.measure([scores.profile])
+        summary = named | {"drift": drift} | calendar.inputs(period)
+        return _append(calendar, scores.ranked, summary, scores.profile)
 
     def _volume(self, calendar: Calendar, periods: list[int]) -> list[Verdict]:
         rows = calendar.history.rows_by_period
@@ -120,8 +135,10 @@ def _recorded(found: ScoredSlice) -> pl.DataFrame:
 
 def read_scores(record: Output) -> pl.DataFrame:
     scores, summary = pl.read_parquet(record.path(SCORES), glob=False), record.summary
-    return scores.with_columns(
-        threshold=summary["threshold"],
+    if "in_budget" in scores.columns:  # as release 0.1.0 recorded it
+        scores = scores.with_columns(alerted=pl.col("flagged") & pl.col("in_budget"))
+    return scores.drop("in_budget", strict=False).with_columns(
+        threshold=pl.lit(summary["threshold"], pl.Float64),
         model_version=summary["version"],
         input_digest=pl.lit(summary["input_digest"]),
     )

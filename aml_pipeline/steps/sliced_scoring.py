@@ -9,6 +9,7 @@ import polars as pl
 from aml_pipeline.cases.slicing import slices_of_time
 from aml_pipeline.compute.executors import Value
 from aml_pipeline.detectors.base import Runtime
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.monitoring.alerts import rank_cases
 from aml_pipeline.monitoring.package import Package, Scored
 from aml_pipeline.settings.clock import microseconds
@@ -25,6 +26,7 @@ class ScoredSlice:
     span: Span
     package: Package
     scored: Scored
+    rule: AlertRule
     ranked: pl.DataFrame
 
 
@@ -58,6 +60,6 @@ class SlicedScoring:
         runtime = Runtime(run.device(self._work), Reporter("scoring", run.log))
         tables = self.reader(first - card.look_back, last + card.hindsight)
         scored = package.score(tables, first, last, runtime)
-        period, budget = microseconds(run.settings.period), run.settings.alerts.budget
-        ranked = rank_cases(scored, card.threshold, period, budget)
-        return keep(ScoredSlice(span, package, scored, ranked))
+        rule = AlertRule.of(run.settings.alerts, card.threshold)
+        ranked = rank_cases(scored, rule, microseconds(run.settings.period))
+        return keep(ScoredSlice(span, package, scored, rule, ranked))

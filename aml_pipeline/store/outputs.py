@@ -60,7 +60,7 @@ class Output:
         return True
 
     def json(self, name: str) -> Any:
-        return json.loads(self.path(name).read_text())
+        return json.loads(self.path(name).read_text(encoding="utf-8"))
 
 
 def read_output(folder: Path, repair: str) -> Output | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 _LABEL_RULES = {
     "known_label_values": "Every label reads as illicit, licit or unknown.",
-    "consistent_labels": "Nothing is called both illicit and licit for the same dates.",
+    "consistent_labels": "No two verdicts contradict each other without dates that decide.",
 }
 GRAPH_RULES = {
     "not_empty": "There are nodes and edges.",
@@ -27,21 +27,21 @@ LEDGER_RULES = {
     "ordered_label_dates": "No activity ends before it begins, and no verdict predates a payment.",
     "labels_match_ledger": "Labels name payments or accounts as the ledger spells them.",
 }
-SPLIT_RULES = {"both_classes": "Each part of the split holds licit and illicit labels."}
+SPLIT_RULES = {"both_classes": "What is trained on holds licit and illicit labels."}
 LEDGER_SPLIT_RULES = {
     **SPLIT_RULES,
     "no_label_leak": "No declared attribute gives the label away.",
 }
 ARRIVAL_RULES = {
     "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",
-    "corrections_apply": "No corrections are ignored because their file's name sorts too early.",
+    "corrections_apply": "No corrections are ignored, for their file's name or their model's age.",
 }
 VOLUME_RULES = {
     "no_missing_periods": "No period that usually has rows is empty.",
     "usual_volume": "No period has far fewer rows than usual.",
 }
 DRIFT_RULES = {
-    "feature_drift": "No family of features has moved away from training.",
+    "feature_drift": "No features, channels or new accounts are unlike every period in training.",
     "score_drift": "The scores are distributed as in training.",
     "missingness": "No feature is missing much more or less often than in training.",
 }

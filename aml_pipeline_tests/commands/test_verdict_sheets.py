@@ -79,7 +79,7 @@ def test_a_sheet_is_spelt_as_the_label_files_are(tmp_path, spelling, time, lengt
     sheet.parent.mkdir()
     header = "Bank;Kontonummer;Ergebnis;Geprüft am;Von;Bis;Art\n"
     sheet.with_name("old.csv").write_text(header, encoding)
-    (tmp_path / "p.csv").write_text(f"t,b,s,r,a\n{time},=01,0/7%,8,5\n", encoding)
+    (tmp_path / "p.csv").write_text(f"t,b,s,r,a\n{time},=01,@0/7%,8,5\n", encoding)
     columns = {"time": "t", "sender": ["b", "s"], "receiver": ["b", "r"], "amount": "a"}
     entry = {"format": "ledger", "path": "p.csv", "unit": "account", "columns": columns}
     home = write_home(tmp_path, {"bank": entry | spelling | {"labels": LABELS | OWN_VALUES}})
@@ -92,7 +92,7 @@ def test_a_sheet_is_spelt_as_the_label_files_are(tmp_path, spelling, time, lengt
     assert read_source(settings.source)["labels"].is_empty()
 
     (written,) = fill_in(sheet, "Ergebnis", "Geklärt", ";", encoding)
-    assert [written[name] for name in ("Kontonummer", "Von", "Bis")] == ["0/7%", *dates]
+    assert [written[name] for name in ("Kontonummer", "Von", "Bis")] == ["'@0/7%", *dates]
     tables = read_source(settings.source)
     assert tables["rejected"].is_empty()
     assert tables["labels"].select("id", "label", "active_from").rows() == [(account, 0, START)]

@@ -138,6 +138,13 @@ def test_a_rare_class_is_cut_at_its_prevalence():
     assert np.sum(scores >= Budget.of(table).threshold(None, scores)) == 20
 
 
+def test_early_reports_do_not_raise_the_prevalence():
+    table = pl.DataFrame({"row": range(220), "label": [1] * 4 + [0] * 196 + [1] * 20})
+    table = table.with_columns(part=TRAIN, mature=pl.col("row") < 200)
+    scores = np.linspace(0, 0.1, 1000)
+    assert np.sum(scores >= Budget.of(table).threshold(None, scores)) == 20
+
+
 def test_folds_are_stratified_and_cover_every_label_once():
     labelled = Budget.of(make_split(split=WINDOWS).budget(0.1, 0)).everything
     masks = list(folds(labelled, 4))

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import Home
+from aml_pipeline.sources.recognise import propose_entry
 from aml_pipeline.sources.simulator.bank import simulate_bank
 from aml_pipeline.sources.simulator.laundering import TYPOLOGIES
 from aml_pipeline.sources.simulator.population import UNITS_PER_EURO
@@ -152,3 +153,9 @@ def test_its_entry_and_the_demo_give_the_true_rates(tmp_path):
     assert demo.features.exchange_rates == pytest.approx(true, abs=1e-6)
     entry = simulate_bank(tmp_path, 3000, 0)
     assert entry["features.exchange_rates"] == pytest.approx(true, abs=1e-6)
+
+
+def test_adding_its_file_by_hand_asks_for_rates(tmp_path):
+    simulate_bank(tmp_path, 3000, 0)
+    notes = propose_entry(tmp_path / "payments.csv", tmp_path).notes
+    assert any("features.exchange_rates" in note for note in notes)

@@ -32,9 +32,8 @@ def ledger(home):
 
 
 @pytest.fixture(scope="module")
-def package(home, ledger):
-    stored, start = Archive(home, "bank").package(1), ledger["time"].str.to_datetime().min()
-    return with_card(stored, ledger_start=pl.Series([start]).dt.epoch("us").item())
+def package(home):
+    return Archive(home, "bank").package(1)
 
 
 def with_card(package, **changes):
