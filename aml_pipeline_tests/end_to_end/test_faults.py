@@ -28,7 +28,11 @@ from aml_pipeline_tests.servers import answers, free_port, kill, wait_for
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("blank_charts")]
 
 KILLS = int(os.environ.get("AML_TEST_KILLS", 3))
-SETTINGS = {"detectors": ["gbdt", "gcpal", "transformer", "ensemble"], "pretraining.epochs": 12}
+SETTINGS = {
+    "detectors": ["gbdt", "gcpal", "transformer", "ensemble"],
+    # Pretraining must last long enough to be interrupted.
+    "pretraining": {"epochs": 12, "anchors_per_epoch": 2048},
+}
 
 
 def make_home(folder, **top_level):
