@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.orchestration.launch import dagster_home
+from aml_pipeline.orchestration.launch import dagster_home, run_job
 from aml_pipeline.steps.cells import DetectorCell
 from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
@@ -131,8 +131,9 @@ def test_a_deleted_mlflow_run_comes_back_without_training(home, answer):
 
 
 def test_a_missing_input_is_named(home, answer):
+    """As from Dagster's UI, which runs only what is selected."""
     with pytest.raises(UserError, match="net/knn_graph_af has not been built"):
-        train(home, {"knn.k": 2}, select=["gcpal_encoder_af"])
+        run_job(home, "net", "training", {"knn.k": 2}, select=["gcpal_encoder_af"])
 
 
 def weights(home):

@@ -76,7 +76,8 @@ def public_home(public_data, tmp_path, monkeypatch):
 
 
 def test_too_few_positives_are_refused(public_home):
-    head = {"path": "amlworld/HI-Small_head_10k.csv"}
+    rates = {"US Dollar": 1, "Euro": 1.17, "Australian Dollar": 0.71, "Bitcoin": 11_900}
+    head = {"path": "amlworld/HI-Small_head_10k.csv", "features.exchange_rates": rates}
     with pytest.raises(UserError, match="too few illicit"):
         run_training(public_home, "amlworld_sample", "quick", head)
 
