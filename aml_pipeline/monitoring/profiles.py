@@ -7,7 +7,7 @@ import numpy as np
 from aml_pipeline.monitoring.card import Card
 from aml_pipeline.monitoring.package import Scored
 from aml_pipeline.monitoring.reference import Profile, Reference
-from aml_pipeline.monitoring.shares import NEW_ACCOUNTS, count_shares
+from aml_pipeline.monitoring.shares import NEW_ACCOUNTS, Shares, count_shares
 
 _MOST_PERIODS = 370  # a year of days
 
@@ -21,7 +21,7 @@ def profile_periods(
     # An account's case stands at the end of its review period, and its payments all through it.
     span = card.cases.review_period or length
     spans = [(start + length) // span * span - span for start in starts]
-    counted = iter([{} for _ in starts])
+    counted: Iterator[Shares] = ({} for _ in starts)
     if card.plan:
         counted = count_shares(scored.data.ledger, card.plan, spans, span, reference.silence)
     for start, first, shares in zip(starts, spans, counted, strict=True):

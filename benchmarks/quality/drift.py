@@ -89,7 +89,7 @@ def _delay(watch: Watch, before: list[Profile], word: str) -> int | None:
 
 class DriftQuality:
     def run(self, session: Session) -> Facts:
-        rows = {}
+        rows: dict[str, Facts] = {}
         for make in (banks.demo, banks.paydays, banks.gentex):
             seeds = range(1 if make is banks.gentex else session.repeats or _SEEDS)
             found = [session.once(measure, session.scratch, make, seed) for seed in seeds]
