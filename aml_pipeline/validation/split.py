@@ -12,6 +12,8 @@ from aml_pipeline.validation.findings import Finding
 from aml_pipeline.validation.leaks import Guesses, find_leak
 from aml_pipeline.validation.rules import LEDGER_SPLIT_RULES, SPLIT_RULES, Verdict
 
+_FEWEST_ILLICIT = 2  # a single case shows no pattern
+
 
 def validate_split(
     class_counts: dict[str, tuple[int, int]],
@@ -37,16 +39,17 @@ def _missing_classes(class_counts: dict[str, tuple[int, int]]) -> Finding:
     trained_on = [counts for part, counts in class_counts.items() if part != "test"]
     licit, illicit = map(sum, zip(*trained_on, strict=True))
     reason = f"training has {illicit:,} illicit and {licit:,} licit labels"
-    missing = (licit, illicit).count(0)
+    in_all_parts = sum(count for _, count in class_counts.values())
+    missing = (not licit) + (not illicit or in_all_parts < _FEWEST_ILLICIT)
     examples = [{"reason": reason}] if missing else []
     return Finding(missing, "Classes that training lacks", _advice(class_counts), examples)
 
 
 def _advice(class_counts: dict[str, tuple[int, int]]) -> str:
     licit, illicit = map(sum, zip(*class_counts.values(), strict=True))
-    if not illicit:
+    if illicit < _FEWEST_ILLICIT:
         return (
-            "There are too few illicit labels (positives) to train on. It takes at least one, and "
+            "There are too few illicit labels (positives) to train on. It takes at least two, and "
             "dozens for a model worth having. Add confirmed cases, or data of a longer time."
         )
     if not licit:

@@ -91,6 +91,27 @@ def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, local, 
     assert here.equals(there)
 
 
+WORKER_IDS = """
+import json, os, pathlib, sys
+from aml_pipeline.compute.executors import open_executor
+from aml_pipeline.settings.compute import ComputeSettings
+asked = {"cpu": {"cpus": 2}, "scoring": {"gpus": 0.5}}
+settings = ComputeSettings(executor="ray", ray={"address": sys.argv[1]}, requests=asked)
+executor = open_executor(settings, lambda: pathlib.Path(sys.argv[2]))
+print(json.dumps([executor.call(work, os.getpid, print) for work in sys.argv[3:]]))
+"""
+
+
+@pytest.mark.parametrize("address", [ADDRESS, "ray://127.0.0.1:10001"])
+def test_only_a_gpu_task_gets_a_fresh_worker(cluster, address, tmp_path):
+    works = ["cpu", "cpu", "scoring", "scoring"]
+    command = [sys.executable, "-c", WORKER_IDS, address, tmp_path, *works]
+    with cluster.start(command, stdout=subprocess.PIPE, text=True) as started:
+        workers = json.loads(started.communicate(timeout=300)[0].splitlines()[-1])
+    assert workers[0] == workers[1]
+    assert len(set(workers)) == 3
+
+
 def test_a_ledgers_slices_on_the_cluster_equal_the_whole_here(cluster, tmp_path):
     trees = {"detectors": ["stacked_gbdt"]}
     whole = exported_bank(tmp_path / "whole", 30, **trees)

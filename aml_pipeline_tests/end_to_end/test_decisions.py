@@ -14,6 +14,8 @@ from aml_pipeline.steps.archive import Archive
 from aml_pipeline_tests.banks import bank_home, date_of, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
 
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
 TEST_FROM, TRAINED_DAYS = 22, 34
 
 

@@ -107,12 +107,14 @@ def test_a_backfill_under_a_new_champion_raises_nothing_twice(home):
     ends = {"start": date_of(23), "end": date_of(26)}
     tags = {f"dagster/asset_partition_range_{end}": key for end, key in ends.items()}
     assert run_job(home, "bank", "scoring", {}, tags=tags)["scores"]["periods_scored"] == 4
-    assert [alert for alert in alerts_of(home) if alert["period"] != date_of(23)] == issued
+    assert alerts_of(home) == issued
     assert before.items() <= record_files(home).items()
 
     (Archive(home, "bank").models[1].folder / "detector" / "trees.txt").write_text("damaged")
     deliver(home, [29, 30], lambda rows: rows.with_columns(amount=1))
-    assert score_new(home)["arrivals"]["pending"] == [date_of(30)]
+    with pytest.raises(UserError, match="wait for their corrections"):
+        score_new(home)
+    assert Archive(home, "bank").alerts.all()[-1].summary["period_name"] == date_of(30)
 
 
 def test_a_correction_supersedes_and_rewrites_nothing(home):

@@ -4,10 +4,13 @@ import json
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 from aml_pipeline.steps.archive import Archive
 from aml_pipeline_tests.banks import DAYS, bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
 
 TEST_FROM = 30
 
