@@ -13,5 +13,9 @@ class UnsuitedError(UserError):
     """A detector does not fit this dataset. The message says why; a study goes on without it."""
 
 
+class CorrectionsWaitError(UserError):
+    """The new periods are issued, but a model that must correct older ones cannot be loaded."""
+
+
 class PlacementError(UserError):
     """No machine can take the work as `compute` asks. It says nothing about a model or the data."""

@@ -30,8 +30,8 @@ def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataF
     else:
         assert ledger is not None, "account cases come from a ledger"
         verdicts = _with_missing(tables, len(ledger), partial(_by_id, ids=ledger.payments["id"]))
-        found = _by_payments(verdicts, party_rows(ledger, table)).with_columns(timeless=False)
-    found = found.with_columns(pl.col("timeless").fill_null(False))
+        found = _by_payments(verdicts, party_rows(ledger, table)).with_columns(open_ended=False)
+    found = found.with_columns(pl.col("open_ended").fill_null(False))
     return found.select(CASE_LABEL_SCHEMA.names()).cast(CASE_LABEL_SCHEMA).sort("row")
 
 
@@ -73,10 +73,8 @@ def _with_missing(
 ) -> pl.DataFrame:
     """A verdict for those of `count` rows that have one. `locate` gives labels their `row`."""
     located = locate(tables["labels"]).drop("id", "file", "line", strict=False)
-    timeless = pl.lit(False)
-    if tables.facts.labelled == "account":
-        timeless = pl.col("known_at").is_null() & pl.col("active_to").is_null()
-    found = standing_verdicts(located.with_columns(timeless=timeless))
+    is_open = pl.col("active_to").is_null() if tables.facts.labelled == "account" else False
+    found = standing_verdicts(located.with_columns(open_ended=is_open))
     if tables.facts.missing_label == "unknown":
         return found
     is_unnamed = np.ones(count, bool)

@@ -12,8 +12,8 @@ CASE_LABEL_SCHEMA = pl.Schema(
         "label": pl.Int8(),
         "known_at": pl.Int64(),  # null where the source does not say
         "typology": pl.String(),
-        # From an account's verdict that says neither when it was known nor when the activity ended.
-        "timeless": pl.Boolean(),
+        # From an account's verdict that does not say when the activity ended.
+        "open_ended": pl.Boolean(),
     }
 )
 

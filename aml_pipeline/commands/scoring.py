@@ -1,9 +1,9 @@
 """`aml score`, `aml alerts` and `aml explain`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.nights import following_night
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.settings.clock import Clock, parse_moment
 from aml_pipeline.settings.home import Home
@@ -54,14 +54,27 @@ def score(
         _write_scores([record], destination)
         return
     with following_night(home, dataset) as night:
-        with progress_on_stderr():
-            from aml_pipeline.orchestration.launch import run_scoring
-
-            run_scoring(home, dataset, overrides)
+        unfinished = _issue_new_periods(home, dataset, overrides)
         records, is_new = night.close()
         if not is_new:
             click.echo("Nothing is new, so the latest scores are written again.", err=True)
         _write_scores(records, destination)
+    if unfinished:
+        raise unfinished
+
+
+def _issue_new_periods(
+    home: Home, dataset: str, overrides: Mapping[str, Any]
+) -> CorrectionsWaitError | None:
+    """Corrections that have to wait fail the command, but only once the night is written."""
+    with progress_on_stderr():
+        from aml_pipeline.orchestration.launch import run_scoring
+
+        try:
+            run_scoring(home, dataset, overrides)
+        except CorrectionsWaitError as error:
+            return error
+    return None
 
 
 def _write_scores(records: list[Output], destination: Destination) -> None:

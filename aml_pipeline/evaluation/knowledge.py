@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 UNKNOWN = -1
+_FEW_UNDATED = 0.05  # so small a share of the labels cannot bend a figure by coming late
 
 
 @dataclass(frozen=True)
@@ -18,18 +19,19 @@ class Knowledge:
 
     labels: np.ndarray  # of every case, or UNKNOWN
     mature: np.ndarray
-    timeless: np.ndarray  # see CASE_LABEL_SCHEMA
-    delay: int  # how long cases take to mature, which is 0 if every label is dated
+    open_ended: np.ndarray  # see CASE_LABEL_SCHEMA
+    delay: int  # how long cases take to mature, which is 0 if nearly every label is dated
 
     @classmethod
     def at(cls, moment: int, time: np.ndarray, labelled: pl.DataFrame, delay: int) -> "Knowledge":
-        """`labelled` has row, label, dated and timeless, without verdicts from `moment` on."""
+        """`labelled` has row, label, dated and open_ended, without verdicts from `moment` on."""
         rows, dated = labelled["row"].to_numpy(), labelled["dated"].to_numpy()
-        delay = 0 if dated.all() else delay
-        mature = time < moment - delay
+        has_waited = time < moment - delay
+        if np.sum(~dated) <= _FEW_UNDATED * len(dated):
+            delay = 0
         labels = np.full(len(time), UNKNOWN, np.int8)
         labels[rows] = labelled["label"].to_numpy()
-        labels[rows[~dated & ~mature[rows]]] = UNKNOWN
-        timeless = np.zeros(len(time), bool)
-        timeless[rows] = labelled["timeless"].to_numpy()
-        return cls(labels, mature, timeless, delay)
+        labels[rows[~dated & ~has_waited[rows]]] = UNKNOWN
+        open_ended = np.zeros(len(time), bool)
+        open_ended[rows] = labelled["open_ended"].to_numpy()
+        return cls(labels, time < moment - delay, open_ended, delay)

@@ -70,16 +70,16 @@ def _measurably_misses(labels: np.ndarray, scores: np.ndarray, rule: PromotionRu
 
 
 def judge_against_unchecked(
-    floor: Judgement, is_checked: bool, labels: int, beat: int
+    floor: Judgement, is_checked: bool, labels: int, champion_labels: int
 ) -> Judgement:
-    """An unchecked champion, fitted on `beat` labels, yields to a model that passed the floor."""
+    """An unchecked champion yields to a checked model, or to one that was fitted on more labels."""
     if is_checked:
         return replace(floor, reason=f"{floor.reason}, and the champion is unchecked")
     reason = (
         f"{floor.reason}; it was fitted on {labels:,} labels, and needs more than the unchecked "
-        f"champion's {beat:,}"
+        f"champion's {champion_labels:,}"
     )
-    return Judgement(labels > beat, reason, floor.figures)
+    return Judgement(labels > champion_labels, reason, floor.figures)
 
 
 def judge_challenger(

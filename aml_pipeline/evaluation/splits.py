@@ -68,11 +68,13 @@ class Split:
     def labels(self) -> np.ndarray:
         """The labels that figures are measured on: the latest, and UNKNOWN until mature."""
         labels = np.where(self.mature, self._today.labels, UNKNOWN)
-        if self.windows and self._today.timeless.any():
+        if self.windows and self._today.open_ended.any():
             # Such a verdict covers the test window too, where it would only test the memory.
             account = self.cases["account_code"].to_numpy()
-            taught = np.isin(account, account[self.learnable & self._in_training.timeless])
-            labels[taught & self._today.timeless & (self._time >= self.windows.test_from)] = UNKNOWN
+            taught = np.isin(account, account[self.learnable & self._in_training.open_ended])
+            labels[taught & self._today.open_ended & (self._time >= self.windows.test_from)] = (
+                UNKNOWN
+            )
         return labels
 
     @cached_property
@@ -207,6 +209,8 @@ class Split:
                 f"{len(stray):,} labelled nodes have no part, such as {stray['case_id'][0]!r}. "
                 "Give each train, validation or test."
             )
+        if "test" not in self.cases["part"]:
+            raise UserError("split.protocol is given, but no node's part is test. Give some that.")
         parts = self.cases["part"].fill_null("train").cast(pl.Enum(PARTS))
         return parts.to_physical().cast(pl.Int8).to_numpy()
 

@@ -23,7 +23,7 @@ _MOST_PAYMENTS = 30
 
 def rank_cases(scored: Scored, rule: AlertRule, period: int) -> pl.DataFrame:
     """The scored cases with `period`, `rank` within it, the rule's columns and their accounts."""
-    table = scored.table(rule.threshold or 0).with_columns(period=pl.col("time") // period * period)
+    table = scored.table().with_columns(period=pl.col("time") // period * period)
     if scored.data.recipe.unit == "payment":
         parties = scored.data.rows.select("sender", "receiver")[scored.inputs.targets]
         table = table.hstack(parties.cast(pl.String))

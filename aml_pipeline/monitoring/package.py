@@ -30,10 +30,10 @@ class Scored:
     inputs: Slice
     scores: np.ndarray
 
-    def table(self, threshold: float) -> pl.DataFrame:
-        """The targets' rows of the case table, with `row`, `score` and `flagged`."""
+    def table(self) -> pl.DataFrame:
+        """The targets' rows of the case table, with `row` and `score`."""
         return self.data.cases.table[self.inputs.targets].with_columns(
-            row=self.inputs.targets, score=self.scores, flagged=self.scores >= threshold
+            row=self.inputs.targets, score=self.scores
         )
 
 

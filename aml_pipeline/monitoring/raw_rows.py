@@ -39,7 +39,9 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
         read = _read_nodes if card.cases.unit == "node" else _read_payments
         tables = refuse_invalid(read(rows, source, Path(folder)))
     scored = package.score(tables)
-    table = scored.table(card.threshold).with_columns(reason=pl.lit(None, pl.String))
+    table = scored.table().with_columns(
+        flagged=pl.col("score") >= card.threshold, reason=pl.lit(None, pl.String)
+    )
     if card.cases.unit != "node":
         times = scored.data.rows["time"].to_numpy(), table["time"].to_numpy()
         table = table.with_columns(why_unscorable(card, *times))

@@ -9,7 +9,7 @@ from typing import Any
 
 import dagster as dg
 
-from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
 from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name
 from aml_pipeline.orchestration.placement import step_placement
 from aml_pipeline.orchestration.recovery import WATCH
@@ -23,6 +23,7 @@ from aml_pipeline.steps.step import Link, Markdown, Outcome
 from aml_pipeline.validation.rules import Verdict
 
 CAUSE = "cause"  # of a failure that needs no traceback: the name of its error
+CAUSES = {kind.__name__: kind for kind in (CorrectionsWaitError, UserError, OutageError)}
 # A step that yields nothing makes Dagster skip all that depends on it. A result with this key of
 # Dagster's lets the run go on, and leaves the asset's history as it was.
 _NO_MATERIALISATION = {"__source_asset_observation__": True}
@@ -75,8 +76,8 @@ def naming_the_cause() -> Iterator[None]:
         with explaining_outages():
             yield
     except (UserError, OutageError) as error:
-        cause = UserError if isinstance(error, UserError) else OutageError
-        raise dg.Failure(str(error), {CAUSE: cause.__name__}) from None
+        cause = next(name for name, kind in CAUSES.items() if isinstance(error, kind))
+        raise dg.Failure(str(error), {CAUSE: cause}) from None
 
 
 def _check_detectors(run: Run, loaded: Settings) -> None:

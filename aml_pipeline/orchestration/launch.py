@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
 from aml_pipeline.errors import OutageError, UserError
-from aml_pipeline.orchestration.assets import CAUSE
+from aml_pipeline.orchestration.assets import CAUSE, CAUSES
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.names import job_name, tags_for_pending
 from aml_pipeline.orchestration.recovery import fail_dead_runs
@@ -127,8 +127,7 @@ def _raise_on_failure(result: dg.JobExecutionResult) -> None:
     for event in result.get_step_failure_events():
         failure = event.step_failure_data.user_failure_data
         if failure and CAUSE in failure.metadata:
-            is_mistake = failure.metadata[CAUSE].value == UserError.__name__
-            raise (UserError if is_mistake else OutageError)(failure.description)
+            raise CAUSES[str(failure.metadata[CAUSE].value)](failure.description)
         error = event.step_failure_data.error
         if error and error.cls_name == dg.DagsterExecutionInterruptedError.__name__:
             raise KeyboardInterrupt

@@ -52,7 +52,7 @@ def comparison_markdown(rows: list[Row], protocol: str) -> str:
     spread = ", mean ± standard deviation over seeds" * (len(rows[0].results) > 1)
     caption = (
         f"Test figures under the {protocol} protocol{spread}. Alerts keep to the threshold and the "
-        "budget; F1, precision and recall are at the threshold alone."
+        "budget; F1, precision and recall count all flagged cases."
     )
     if not rows[0].results[0]["checked"]:
         caption = unchecked_note(rows[0].results[0])

@@ -11,7 +11,7 @@ import polars as pl
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.matching import without_rows
 
-_OUTCOME = ["row", "label", "known_at", "typology", "timeless"]
+_OUTCOME = ["row", "label", "known_at", "typology", "open_ended"]
 _SUBJECT = ["id", "active_from", "active_to"]
 
 
@@ -30,7 +30,7 @@ def standing_verdicts(verdicts: pl.DataFrame) -> pl.DataFrame:
     disputed = shared.filter(pl.col("row").is_in(reported.implode())).with_row_index("verdict")
     reports = disputed.filter(~pl.col("verdict").is_in(_overruled(disputed).implode()), label=1)
     clearances = shared.filter(~pl.col("row").is_in(reports["row"].implode()), label=0)
-    latest = pl.max("known_at"), pl.col("timeless").all()
+    latest = pl.max("known_at"), pl.col("open_ended").all()
     # A report that only confirms another seldom repeats its typology.
     typology = pl.col("typology").drop_nulls().last()
     settled = [

@@ -146,7 +146,7 @@ class CaseLabels(Step):
 
         A `dated` label has a `known_at`. Undated ones are here whatever their age.
         """
-        columns = "row", "label", "timeless", pl.col("known_at").is_not_null().alias("dated")
+        columns = "row", "label", "open_ended", pl.col("known_at").is_not_null().alias("dated")
         if time is not None:
             is_late = (pl.col("known_at") >= time).fill_null(False)
             found = ValidatedTables(self.run).load(labels=lambda rows: rows.select(is_late.any()))

@@ -124,5 +124,5 @@ class Champion:
             return floor
         if archive.is_checked(champion):
             return hold_contest(self.run, champion, challenger)
-        labels, beat = (archive.models[v].summary.get("labels", 0) for v in (challenger, champion))
-        return judge_against_unchecked(floor, archive.is_checked(challenger), labels, beat)
+        old, new = (archive.models[v].summary.get("labels", 0) for v in (champion, challenger))
+        return judge_against_unchecked(floor, archive.is_checked(challenger), new, old)

@@ -32,7 +32,7 @@ def hold_contest(run: Run, champion: int, challenger: int) -> Judgement:
         return judge_challenger(labels, labels, nothing, nothing, run.settings.promotion_rule)
     entrants = []
     for version in (champion, challenger):
-        run.archive.package(version)
+        run.archive.package(version)  # a failure to load is raised here, outside the `try`
         scoring = SlicedScoring(run, version, ValidatedTables(run).between)
         # All of a period's cases compete for its budget, so whole periods are scored.
         spans = scoring.spans(rows_by_period, cases["period"][0], cases["period"][-1] + length - 1)

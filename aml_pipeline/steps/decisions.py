@@ -45,7 +45,8 @@ def promote(run: Run, reason: str | None, force: bool) -> Summary:
 def _contender(run: Run, standing: Standing) -> Summary:
     """The judgement of the model that `promote` is about."""
     newest = max((model.summary["number"] for model in run.archive.models.all()), default=None)
-    if newest and newest not in standing.latest:
+    has_passed = standing.challenge and standing.challenge["passed"]
+    if newest and newest not in standing.latest and not has_passed:
         # A champion that no longer loads fails every comparison, and must still be replaceable.
         reason = "its run failed before it was judged"
         unjudged = {"passed": False, "reason": reason, "figures": {}}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from aml_pipeline.errors import UserError
+from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.features.ledger.windows import duration_words
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.steps.periods import Calendar
@@ -22,9 +22,10 @@ class Pending:
         """Call it last, since a former champion must not hold up the new periods."""
         if self.blocked:
             causes = " ".join(dict.fromkeys(self.blocked.values()))
-            raise UserError(
+            raise CorrectionsWaitError(
                 f"{len(self.blocked)} issued periods wait for their corrections, since the model "
-                f"that issued them cannot be loaded. {causes} Then score again."
+                f"that issued them cannot be loaded. {causes} If it cannot be repaired, move "
+                "scoring.start past those periods, which leaves them as they were issued."
             )
 
 
@@ -59,6 +60,7 @@ def _find_pending(champion: Calendar, issued: dict[int, Summary]) -> Pending:
     for version in sorted({summary["version"] for summary in issued.values()}):
         own = [summary for summary in issued.values() if summary["version"] == version]
         _add_corrections(pending, Calendar.of(run, version), own)
+    pending.blocked = {p: pending.blocked[p] for p in may_alert(run, set(pending.blocked))}
     return pending
 
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from aml_pipeline.errors import UnsuitedError, UserError
+from aml_pipeline.evaluation.metrics import IS_TESTED, has_evidence
 from aml_pipeline.evaluation.comparison import Result
 from aml_pipeline.steps.catalog import data_entries
 from aml_pipeline.steps.children import track_all
@@ -13,6 +16,7 @@ from aml_pipeline.steps.features import CaseSequences, Features
 from aml_pipeline.steps.grid import skipped_budgets
 from aml_pipeline.steps.run import Run
 from aml_pipeline.steps.step import Step
+from aml_pipeline.steps.split import SplitCases
 from aml_pipeline.steps.tracked import TrackedStep
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.studies.cells import StudyCell
@@ -99,6 +103,7 @@ class Runner:
             try:
                 split.ensure()
                 reasons = skipped_budgets(run)
+                self._check_test_labels(run)
             except UserError as error:
                 reason = f"The {protocol} protocol is skipped: {error}"
                 reasons = dict.fromkeys(product(self.ratios, run.settings.seeds), reason)
@@ -107,6 +112,20 @@ class Runner:
             }
             self._unusable[protocol] = set(reasons)
         return self._unusable[protocol]
+
+    def _check_test_labels(self, run: Run) -> None:
+        """A study exists for its figures, so it gives them with a warning where a run gives none."""
+        settings = run.settings
+        test = SplitCases(run).parts(settings.seeds[0]).filter(IS_TESTED)
+        labels = test["label"].drop_nulls().to_numpy()
+        held = f"test holds {labels.sum():,} illicit and {np.sum(labels == 0):,} licit labels"
+        if not has_evidence(labels, 1):
+            raise UserError(f"its {held}, and needs both.")
+        if not has_evidence(labels, settings.promotion_rule.min_illicit):
+            protocol = settings.split.protocol
+            self.skipped[f"Unchecked: the {protocol} {held}, too few to claim these figures."] = (
+                None
+            )
 
     def _track_distinct(self, task: str, steps: Sequence[tuple[StudyCell, TrackedStep]]) -> None:
         distinct = list({step.fingerprint: (cell, step) for cell, step in steps}.values())

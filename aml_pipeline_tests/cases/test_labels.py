@@ -60,7 +60,7 @@ def test_the_latest_verdict_wins_in_any_row_order(step):
     history = [(0, 1, 5), (0, 0, 9), (1, 1, None), (1, 0, 2), (2, 0, 3), (2, 1, 3)]
     verdicts = [{"id": IDS[row], "label": label, "known_at": at} for row, label, at in history]
     tables, cases = tables_of(verdicts[::step], "payment"), payment_cases(LEDGER, SETTINGS)
-    assert case_labels(tables, cases, LEDGER).drop("typology", "timeless").rows() == [
+    assert case_labels(tables, cases, LEDGER).drop("typology", "open_ended").rows() == [
         (0, 0, 9),
         (1, 0, 2),
         (2, 1, 3),

@@ -11,7 +11,7 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.launch import open_instance, run_job
 from aml_pipeline.orchestration.retraining import request_retraining
 from aml_pipeline.steps.archive import Archive
-from aml_pipeline_tests.banks import bank_home, date_of, deliver
+from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
 
 pytestmark = pytest.mark.usefixtures("blank_charts")
@@ -34,6 +34,7 @@ def original(tmp_path_factory):
 def home(original):
     yield original
     folder = original.settings_file.parent
+    shutil.rmtree(original.state / "exports", ignore_errors=True)
     for path in ("days", ".aml/records"):
         shutil.rmtree(folder / path)
         shutil.copytree(folder.parent / "pristine" / path, folder / path)
@@ -84,7 +85,9 @@ def test_a_damaged_champion_fails_the_comparison_until_it_is_repaired(home):
 
 
 @pytest.mark.parametrize("name", ["detector/trees.txt", "card.json"])
-def test_corrections_wait_for_a_damaged_former_champion_and_new_periods_do_not(home, name):
+def test_corrections_wait_for_a_damaged_former_champion_and_new_periods_do_not(
+    home, name, tmp_path
+):
     archive, last = Archive(home, "bank"), TRAINED_DAYS - 1
     with damaged(home, name):
         with pytest.raises(UserError, match="is damaged"):
@@ -93,8 +96,11 @@ def test_corrections_wait_for_a_damaged_former_champion_and_new_periods_do_not(h
         deliver(home, [last], lambda rows: rows.with_columns(amount=pl.lit(1)))
         deliver(home, [TRAINED_DAYS])
         for _ in range(2):
-            with pytest.raises(UserError, match="wait for their corrections"):
-                score_new(home)
+            failed = aml(home, "score", "bank", "--out", tmp_path / "night.csv")
+            assert (failed.returncode, "wait for their corrections" in failed.stderr) == (2, True)
+            night = pl.read_csv(tmp_path / "night.csv")["case_id"]
+            assert set(night) == set(day(TRAINED_DAYS)["payment_id"])
+        assert not score_new(home, {"scoring.start": date_of(TRAINED_DAYS)})["arrivals"]["pending"]
         assert archive.alerts.all()[-1].summary["period_name"] == date_of(TRAINED_DAYS)
     assert score_new(home)["arrivals"]["pending"] == [date_of(last)]
     corrected = archive.alerts.all()[-1].summary

@@ -81,9 +81,10 @@ def test_a_random_split_learns_early_reports_and_never_tests_on_them(tmp_path):
 
 
 @pytest.mark.parametrize("protocol", ["temporal", "random"])
-def test_an_accounts_undated_verdict_is_never_both_learnt_and_tested(tmp_path, protocol):
+@pytest.mark.parametrize("known", [None, 20])
+def test_an_accounts_open_verdict_is_never_both_learnt_and_tested(tmp_path, protocol, known):
     reports = pl.DataFrame({"id": [f"a{n}" for n in range(5)], "label": 1})
-    reports = reports.with_columns(known=None, start=None, end=None)
+    reports = reports.with_columns(known=known, start=None, end=None)
     listed = {"missing": "licit", "active_from": "start", "active_to": "end"}
     settings = {"unit": "account", "review_period": "10d", "split": {"protocol": protocol}}
     split, cases = split_of(tmp_path, reports, listed, **settings)
@@ -93,3 +94,10 @@ def test_an_accounts_undated_verdict_is_never_both_learnt_and_tested(tmp_path, p
     assert len(cases) == 10 * 20
     assert (len(learnt), len(tested)) == ((5, 0) if protocol == "temporal" else (4, 1))
     assert learnt | tested == set(reports["id"])
+
+
+def test_one_undated_verdict_waits_alone(tmp_path):
+    verdicts = VERDICTS.with_columns(known=pl.when(pl.col("id") != "p1500").then("known"))
+    split, cases = split_of(tmp_path, verdicts, {}, label_delay="120d")
+    assert split.output().summary["test_from"] == "160"
+    assert cases.filter(pl.col("label").is_null())["case_id"].to_list() == ["p1500"]

@@ -20,7 +20,7 @@ WINDOWS = {"validation_from": 60, "test_from": 80}
 def make_split(days=DAYS, part=None, source="graph", review_period=None, **settings):
     cases = pl.DataFrame({"case_id": np.arange(len(days)), "time": days * DAY, "part": part})
     labels = pl.DataFrame({"row": np.arange(len(days)), "label": LABELS[: len(days)]})
-    labels = labels.with_columns(dated=False, timeless=False)
+    labels = labels.with_columns(dated=False, open_ended=False)
     recipe = CaseRecipe(
         unit="node", labelled="node", clock=Clock(False), links={}, review_period=review_period
     )
