@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aml_pipeline.errors import UnsuitedError, UserError
-from aml_pipeline.evaluation.metrics import IS_TESTED, has_evidence
 from aml_pipeline.evaluation.comparison import Result
+from aml_pipeline.evaluation.metrics import IS_TESTED, has_evidence
 from aml_pipeline.steps.catalog import data_entries
 from aml_pipeline.steps.children import track_all
 from aml_pipeline.steps.features import CaseSequences, Features
 from aml_pipeline.steps.grid import skipped_budgets
 from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.step import Step
 from aml_pipeline.steps.split import SplitCases
+from aml_pipeline.steps.step import Step
 from aml_pipeline.steps.tracked import TrackedStep
 from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.studies.cells import StudyCell
@@ -114,7 +114,7 @@ class Runner:
         return self._unusable[protocol]
 
     def _check_test_labels(self, run: Run) -> None:
-        """A study exists for its figures, so it gives them with a warning where a run gives none."""
+        """A study exists for its figures, so it gives them, with a warning, on few labels."""
         settings = run.settings
         test = SplitCases(run).parts(settings.seeds[0]).filter(IS_TESTED)
         labels = test["label"].drop_nulls().to_numpy()
