@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from aml_pipeline.errors import OutageError, UserError
-from aml_pipeline.steps.outages import explaining_outages
+from aml_pipeline.orchestration.outages import explaining_outages
 
 _PATH = click.Path(path_type=Path)
 _config = click.option(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from aml_pipeline.sources.simulator.bank import simulate_bank
+from aml_pipeline.simulator.bank import simulate_bank
 from aml_pipeline_tests.graphs import write_home
 
 DAYS = 40

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import yaml
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.features.sequences import node_sequences
 from aml_pipeline.settings.home import Home
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import Slice
 
 TINY = {
     "knn": {"k": 4},

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import yaml
 
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.launch import dagster_home, open_instance
-from aml_pipeline.steps.archive import Archive
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.runs import aml, environment

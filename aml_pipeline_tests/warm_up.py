@@ -17,8 +17,8 @@ LIBRARIES = (
 LEFT_OUT = (
     "aml_pipeline.__main__",
     "aml_pipeline.definitions",  # needs a home
-    "aml_pipeline.compute.ray",  # Ray reads its environment when it is imported
-    "aml_pipeline.detectors.baselines.random_forest",  # is slow to import, and seldom needed
+    "aml_pipeline.engine.ray",  # Ray reads its environment when it is imported
+    "aml_pipeline.detectors.trees.random_forest",  # is slow to import, and seldom needed
 )
 
 take_shortcuts()

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aml_pipeline.sources.simulator.bank import simulate_bank
-from aml_pipeline.store.fingerprints import code_digest
+from aml_pipeline.engine.fingerprints import code_digest
+from aml_pipeline.simulator.bank import simulate_bank
 
 PUBLIC_DATA = Path(os.environ.get("AML_TEST_DATA", "../shared/data"))
 

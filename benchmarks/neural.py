@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 import torch
 
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.settings.detectors import Precision
+from aml_pipeline.tensors.slices import Slice
 from benchmarks.harness import Facts, Trial
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -41,7 +41,7 @@ def timed(trial: Trial) -> Iterator[None]:
 
 def write_cases(folder: Path, dataset: Callable[[Path], dict[str, Any]]) -> None:
     """A dataset's cases with all features and sequences, as the pipeline builds them."""
-    from aml_pipeline.steps.features import CaseSequences, Features
+    from aml_pipeline.training.features import CaseSequences, Features
     from benchmarks.detection.runs import Setup, build
 
     run = Setup(dataset).start(folder, seeds=1)

@@ -7,13 +7,13 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel
 
-from aml_pipeline.batches.csr import Csr
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import Clock, microseconds
 from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.tables import Tables
+from aml_pipeline.tensors.csr import Csr
 
 Unit = Literal["node", "payment", "account"]
 

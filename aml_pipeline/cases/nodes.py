@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from aml_pipeline.batches.csr import Csr
 from aml_pipeline.cases.order import shuffled_order
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.sources.tables import Tables
+from aml_pipeline.tensors.csr import Csr
 
 
 @dataclass(frozen=True)

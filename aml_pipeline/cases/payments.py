@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from numba import njit
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import PADDING
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import PADDING
 
 _OUT, _IN = 0, 1
 _STREAMS = 4  # out of and into each of two accounts

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from aml_pipeline.batches.csr import Csr
+from aml_pipeline.tensors.csr import Csr
 
 CASE_LABEL_SCHEMA = pl.Schema(
     {

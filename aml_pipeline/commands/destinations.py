@@ -13,13 +13,13 @@ from typing import Any
 
 from filelock import FileLock
 
+from aml_pipeline.engine.fingerprints import file_digest, value_digest
+from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.layers import flatten, merge
 from aml_pipeline.settings.sources import Source
 from aml_pipeline.sources.files import would_find
-from aml_pipeline.store.fingerprints import file_digest, value_digest
-from aml_pipeline.store.whole_files import drafting
 
 _LABELS = "labels.path"
 _PATH_SETTINGS = ("path", "patterns", "nodes.path", "edges.path", _LABELS)

@@ -9,10 +9,10 @@ import click
 import yaml
 from filelock import FileLock
 
+from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import SETTINGS_FILE, Home, check_dataset_name
 from aml_pipeline.settings.reading import parse_yaml
-from aml_pipeline.store.whole_files import drafting
 
 _NEW_FILE = """\
 # Settings at this level apply to every dataset. Paths are relative to this file.
@@ -38,7 +38,7 @@ def create_home(folder: Path) -> None:
 
 
 def add_dataset(config: Path | None, name: str, path: Path) -> None:
-    from aml_pipeline.sources.recognise import propose_entry
+    from aml_pipeline.propose.recognise import propose_entry
 
     home = Home.locate(config)
     check_dataset_name(name)
@@ -52,7 +52,7 @@ def add_dataset(config: Path | None, name: str, path: Path) -> None:
 
 def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int) -> None:
     from aml_pipeline.commands.destinations import Destination
-    from aml_pipeline.sources.simulator.bank import FILE, bank_entry, write_payments
+    from aml_pipeline.simulator.bank import FILE, bank_entry, write_payments
 
     home = Home.locate(config)
     check_dataset_name(name)

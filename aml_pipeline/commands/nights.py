@@ -12,10 +12,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from aml_pipeline.engine.outputs import Output
+from aml_pipeline.engine.whole_files import drafting
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.store.outputs import Output
-from aml_pipeline.store.whole_files import drafting
 
 
 @dataclass

@@ -11,18 +11,18 @@ import polars as pl
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.nights import following_night
+from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import CorrectionsWaitError, UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.spreadsheets import write_table
+from aml_pipeline.scoring.scores import read_scores, score_files
 from aml_pipeline.settings.clock import Clock, parse_moment
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.scores import read_scores, score_files
-from aml_pipeline.store.outputs import Output
+from aml_pipeline.sources.pinning import start_run
 
 if TYPE_CHECKING:
-    from aml_pipeline.monitoring.alerts import Alert
+    from aml_pipeline.alerts.build import Alert
 
 _COLUMNS = pl.Schema(
     {
@@ -48,7 +48,7 @@ def score(
     destination.check()
     if paths:
         with progress_on_stderr() as log:
-            run = Run.start(home, dataset, overrides=overrides, labels=False)
+            run = start_run(home, dataset, overrides=overrides, labels=False)
             run.log = log
             record = score_files(run, paths)
         _write_scores([record], destination)
@@ -90,7 +90,7 @@ def export_alerts(
     config: Path | None, dataset: str, out: Path, since: str | None, history: bool, verdicts: bool
 ) -> None:
     from aml_pipeline.reports.alert_files import write_alerts
-    from aml_pipeline.steps.alerts import read_alerts, standing_alerts
+    from aml_pipeline.scoring.alerts import read_alerts, standing_alerts
 
     _check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
     home = Home.locate(config)
@@ -116,7 +116,7 @@ def _write_sheet(
     home: Home, dataset: str, clock: Clock, standing: list["Alert"], destination: Destination
 ) -> None:
     from aml_pipeline.reports.verdict_sheets import SheetLayout
-    from aml_pipeline.steps.review import rows_to_review
+    from aml_pipeline.scoring.review import rows_to_review
 
     layout = SheetLayout.of(home.settings(dataset).source, clock)
     alerts = [alert for alert in standing if alert["status"] != "withdrawn"]
@@ -131,7 +131,7 @@ def _write_sheet(
 
 
 def explain_account(config: Path | None, dataset: str, identity: str, as_of: str | None) -> None:
-    from aml_pipeline.steps.explain import explain
+    from aml_pipeline.scoring.explain import explain
 
     moment = _moment(as_of, "--as-of") if as_of else None
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from aml_pipeline.commands.console import progress_on_stderr
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
-from aml_pipeline.steps.archive import Archive
 
 
 def train(

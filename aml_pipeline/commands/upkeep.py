@@ -10,8 +10,8 @@ from aml_pipeline.settings.home import Home
 def promote_or_roll_back(
     config: Path | None, dataset: str, rollback: bool, force: bool, reason: str | None
 ) -> None:
-    from aml_pipeline.steps.decisions import promote, roll_back
-    from aml_pipeline.steps.run import Run
+    from aml_pipeline.engine.run import Run
+    from aml_pipeline.governance.decisions import promote, roll_back
 
     home = Home.locate(config)
     run = Run(home, dataset, "default", home.settings(dataset), sources={})
@@ -20,7 +20,7 @@ def promote_or_roll_back(
 
 
 def prune_outputs(config: Path | None, dry_run: bool) -> None:
-    from aml_pipeline.steps.prune import prune
+    from aml_pipeline.governance.prune import prune
 
     count, size = prune(Home.locate(config), dry_run)
     click.echo(f"{'Would free' if dry_run else 'Freed'} {size / 1e6:,.1f} MB in {count:,} outputs.")

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.tensors.slices import Slice
 
 DESCRIPTION = "detector.json"
 

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 
 @dataclass
-class Standing:
+class FitState:
     """How far a fit has come."""
 
     epoch: int = 0
@@ -33,15 +33,15 @@ def epoch_generator(seed: int, epoch: int) -> np.random.Generator:
 
 
 def save_checkpoint(
-    path: Path | None, network: nn.Module, optimiser: Optimizer, standing: Standing
+    path: Path | None, network: nn.Module, optimiser: Optimizer, fit_state: FitState
 ) -> None:
     if path is None:
         return
-    counters = [standing.epoch, standing.best_epoch, standing.best_score]
+    counters = [fit_state.epoch, fit_state.best_epoch, fit_state.best_score]
     groups = optimiser.state_dict()["state"] | {
         "network": network.state_dict(),
-        "best": standing.best_weights,
-        "standing": {"counters": torch.tensor(counters, dtype=torch.float64)},
+        "best": fit_state.best_weights,
+        "fit_state": {"counters": torch.tensor(counters, dtype=torch.float64)},
     }
     tensors = {
         f"{group}/{name}": value.cpu().clone(memory_format=torch.contiguous_format)
@@ -53,21 +53,21 @@ def save_checkpoint(
     draft.replace(path)
 
 
-def resume(path: Path | None, network: nn.Module, optimiser: Optimizer) -> Standing:
+def resume(path: Path | None, network: nn.Module, optimiser: Optimizer) -> FitState:
     """Without a readable checkpoint, the fit stands at its start."""
     if path is None:
-        return Standing()
+        return FitState()
     try:
         tensors = load_file(path)
     except (FileNotFoundError, SafetensorError):
-        return Standing()
+        return FitState()
     groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in tensors.items():
         group, name = key.split("/")
         groups[group][name] = value.clone()
-    epoch, best_epoch, best_score = groups.pop("standing")["counters"].tolist()
-    standing = Standing(int(epoch), int(best_epoch), best_score, groups.pop("best", {}))
+    epoch, best_epoch, best_score = groups.pop("fit_state")["counters"].tolist()
+    fit_state = FitState(int(epoch), int(best_epoch), best_score, groups.pop("best", {}))
     network.load_state_dict(groups.pop("network"))
     state = {int(index): values for index, values in groups.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-    return standing
+    return fit_state

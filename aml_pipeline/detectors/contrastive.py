@@ -3,7 +3,7 @@
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from aml_pipeline.batches.tensors import widened
+from aml_pipeline.tensors.indexing import widened
 
 
 def info_nce(anchors: Tensor, candidates: Tensor, positives: Tensor, temperature: float) -> Tensor:

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Runtime, Scorer
 from aml_pipeline.detectors.registry import load_detector
+from aml_pipeline.tensors.slices import Slice
 
 
 def fit_weights(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

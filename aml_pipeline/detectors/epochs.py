@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from aml_pipeline.batches.scaling import Scaler
 from aml_pipeline.detectors.base import Lesson
 from aml_pipeline.detectors.labels import Labelled, Weighted
 from aml_pipeline.settings.detectors import Training
+from aml_pipeline.tensors.scaling import Scaler
 
 _PLENTIFUL = 4  # times the licit cases that are drawn; with fewer, training meets them all anyway
 _POOL = 200_000  # licit cases that the rough model rates

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.contexts import separate_contexts
-from aml_pipeline.batches.slices import Slice
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.contexts import separate_contexts
+from aml_pipeline.tensors.slices import Slice
 
 _STEPS = 8
 _TARGETS_AT_ONCE = 64

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.tensors import on_device
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
+from aml_pipeline.detectors.checkpoints import FitState, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.epochs import Epochs
 from aml_pipeline.detectors.labels import Labelled, Weighted
 from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.detectors import Training
+from aml_pipeline.tensors.indexing import on_device
 
 _FEWEST_STEPS_PER_EPOCH = 4
 _FEWEST_EPOCHS = 5  # until then scores cling to the base rate, however well they rank
@@ -42,13 +42,13 @@ class _EarlyStopping:
         self._model, self._logits = model, logits
         self._sample, self._licit_weight = validation.cases, validation.weights
 
-    def measure(self, standing: Standing) -> float:
+    def measure(self, fit_state: FitState) -> float:
         self._model.eval()
         scores = self._logits(self._sample.rows)
         precision = Ranking.of(self._sample.labels, scores, self._licit_weight).average_precision
-        if standing.epoch <= _FEWEST_EPOCHS or precision > standing.best_score + _LEAST_GAIN:
-            standing.best_epoch, standing.best_score = standing.epoch, precision
-            standing.best_weights = copy.deepcopy(self._model.state_dict())
+        if fit_state.epoch <= _FEWEST_EPOCHS or precision > fit_state.best_score + _LEAST_GAIN:
+            fit_state.best_epoch, fit_state.best_score = fit_state.epoch, precision
+            fit_state.best_weights = copy.deepcopy(self._model.state_dict())
         return precision
 
 
@@ -100,23 +100,23 @@ def train_classifier(
     descent = _Descent(model, batch_loss, options, runtime.device)
     draws = Epochs(lesson, options)
     stopping = lesson.validation and _EarlyStopping(model, logits, draws.validation())
-    standing, saved_at = resume(runtime.checkpoint, model, descent.optimiser), time.monotonic()
+    fit_state, saved_at = resume(runtime.checkpoint, model, descent.optimiser), time.monotonic()
     epochs, patience = lesson.stop_after or options.epochs, options.patience
-    while standing.epoch < (min(epochs, standing.best_epoch + patience) if stopping else epochs):
+    while fit_state.epoch < (min(epochs, fit_state.best_epoch + patience) if stopping else epochs):
         model.train()
-        rng = epoch_generator(lesson.seed, standing.epoch)
-        figures = {"loss": descent.run_epoch(*draws.draw(rng), standing.epoch, rng)}
-        standing.epoch += 1
+        rng = epoch_generator(lesson.seed, fit_state.epoch)
+        figures = {"loss": descent.run_epoch(*draws.draw(rng), fit_state.epoch, rng)}
+        fit_state.epoch += 1
         if stopping:
-            figures["epoch_average_precision"] = stopping.measure(standing)
+            figures["epoch_average_precision"] = stopping.measure(fit_state)
         if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-            save_checkpoint(runtime.checkpoint, model, descent.optimiser, standing)
+            save_checkpoint(runtime.checkpoint, model, descent.optimiser, fit_state)
             saved_at = time.monotonic()
-        runtime.progress(standing.epoch, epochs, figures)
+        runtime.progress(fit_state.epoch, epochs, figures)
     if stopping:
-        model.load_state_dict(standing.best_weights)
+        model.load_state_dict(fit_state.best_weights)
     model.eval()
-    return Trained(draws.shift, standing.best_epoch if stopping else None)
+    return Trained(draws.shift, fit_state.best_epoch if stopping else None)
 
 
 def finite_loss(loss: Tensor) -> float:

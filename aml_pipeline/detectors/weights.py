@@ -8,7 +8,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 from torch import nn
 
-from aml_pipeline.batches.scaling import Scaler
+from aml_pipeline.tensors.scaling import Scaler
 
 _FILE = "weights.safetensors"
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from aml_pipeline.batches.slices import Sequences
 from aml_pipeline.cases.build import CaseData
 from aml_pipeline.features import sequences
 from aml_pipeline.features.graph import neighbour_aggregates
@@ -14,6 +13,7 @@ from aml_pipeline.features.ledger.own_fields import escaped
 from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.table import Feature, FeatureTable
 from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.tensors.slices import Sequences
 
 
 def build_features(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from aml_pipeline.batches.csr import Csr
+from aml_pipeline.tensors.csr import Csr
 
 
 def neighbour_aggregates(

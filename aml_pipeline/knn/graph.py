@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.knn.search import Neighbours, nearest_neighbours
 from aml_pipeline.settings.detectors import Scaling
 from aml_pipeline.settings.pipeline import KnnSettings
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
 
 
 def knn_graph(data: Slice, scaling: Scaling, settings: KnnSettings) -> tuple[Csr, Neighbours]:

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from aml_pipeline.monitoring.card import Card
-from aml_pipeline.monitoring.reference import MOST_ROWS, Profile
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.reference import MOST_ROWS, Profile
 from aml_pipeline.monitoring.share_drift import moved_shares
 from aml_pipeline.settings.clock import FOREVER, WEEK
 from aml_pipeline.settings.operations import DriftSettings

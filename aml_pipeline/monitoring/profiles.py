@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from aml_pipeline.monitoring.card import Card
-from aml_pipeline.monitoring.package import Scored
-from aml_pipeline.monitoring.reference import Profile, Reference
-from aml_pipeline.monitoring.shares import NEW_ACCOUNTS, Shares, count_shares
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.package import Scored
+from aml_pipeline.model.reference import Profile, Reference
+from aml_pipeline.model.shares import NEW_ACCOUNTS, Shares, count_shares
 
 _MOST_PERIODS = 370  # a year of days
 

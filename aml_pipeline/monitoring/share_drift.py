@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from aml_pipeline.monitoring.reference import Profile
-from aml_pipeline.monitoring.shares import NEW_ACCOUNTS
+from aml_pipeline.model.reference import Profile
+from aml_pipeline.model.shares import NEW_ACCOUNTS
 from aml_pipeline.settings.clock import WEEK
 from aml_pipeline.settings.operations import DriftSettings
 

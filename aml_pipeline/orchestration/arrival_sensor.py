@@ -5,13 +5,13 @@ import time
 
 import dagster as dg
 
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.activity import file_states, is_running
 from aml_pipeline.orchestration.names import job_name, latest_metadata, tags_for_pending
 from aml_pipeline.orchestration.recovery import fail_dead_mlflow_runs
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.store.fingerprints import value_digest
 
 _FILES = "aml/files"
 _LONGEST_WAIT_SECONDS = 3600

@@ -9,18 +9,18 @@ from typing import Any
 
 import dagster as dg
 
+from aml_pipeline.catalog import Entry, catalog
+from aml_pipeline.engine.checks import Check
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
 from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name
+from aml_pipeline.orchestration.outages import explaining_outages
 from aml_pipeline.orchestration.placement import step_placement
 from aml_pipeline.orchestration.recovery import WATCH
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.steps.catalog import Entry, catalog
-from aml_pipeline.steps.outages import explaining_outages
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.step import Link, Markdown, Outcome
-from aml_pipeline.validation.rules import Verdict
 
 CAUSE = "cause"  # of a failure that needs no traceback: the name of its error
 CAUSES = {kind.__name__: kind for kind in (CorrectionsWaitError, UserError, OutageError)}
@@ -105,7 +105,7 @@ def _materialise(
     else:
         step = entry.bind(run)
     outcome: Outcome = step.materialise()
-    checks = [_check_result(verdict, key, entry.blocking) for verdict in outcome.verdicts]
+    checks = [_check_result(check, key, entry.blocking) for check in outcome.checks]
     if entry.blocking and not all(check.passed for check in checks):
         yield from checks
         step.output()  # raises, with every failure in its message
@@ -123,9 +123,9 @@ def _materialise(
 
 
 def _announce(run: Run, entry: Entry, outcome: Outcome, seconds: float) -> None:
-    for verdict in outcome.verdicts:
-        if verdict.count:
-            run.log(verdict.message)
+    for check in outcome.checks:
+        if check.count:
+            run.log(check.message)
     counts = [
         f"{k.replace('_', ' ')} {v:,}" for k, v in outcome.metadata.items() if type(v) is int and v
     ]
@@ -133,16 +133,16 @@ def _announce(run: Run, entry: Entry, outcome: Outcome, seconds: float) -> None:
     run.log(f"{entry.name}: {details} ({seconds:.1f} s)")
 
 
-def _check_result(verdict: Verdict, key: dg.AssetKey, blocking: bool) -> dg.AssetCheckResult:
+def _check_result(check: Check, key: dg.AssetKey, blocking: bool) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
         asset_key=key,
-        check_name=verdict.rule,
-        passed=verdict.passed,
+        check_name=check.rule,
+        passed=check.passed,
         severity=dg.AssetCheckSeverity.ERROR if blocking else dg.AssetCheckSeverity.WARN,
         metadata={
-            "message": verdict.message,
-            "count": verdict.count,
-            "examples": dg.MetadataValue.json(verdict.examples),
+            "message": check.message,
+            "count": check.count,
+            "examples": dg.MetadataValue.json(check.examples),
         },
     )
 

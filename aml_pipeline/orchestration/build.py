@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from aml_pipeline.catalog import catalog
 from aml_pipeline.orchestration.arrival_sensor import build_arrival_sensor
 from aml_pipeline.orchestration.assets import build_asset
 from aml_pipeline.orchestration.names import DATASET, job_name, step_name
@@ -18,7 +19,6 @@ from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.compute import ComputeSettings
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.steps.catalog import catalog
 
 _JOBS = {
     "training": "Validates {}, trains and compares its detectors, and judges the best.",

@@ -10,17 +10,17 @@ import dagster as dg
 from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
+from aml_pipeline.catalog import catalog
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.orchestration.assets import CAUSE, CAUSES
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.names import job_name, tags_for_pending
 from aml_pipeline.orchestration.recovery import fail_dead_runs
 from aml_pipeline.orchestration.resources import RESOURCE
+from aml_pipeline.orchestration.upstream import missing_upstream
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import suggest
-from aml_pipeline.steps.catalog import catalog
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.upstream import missing_upstream
+from aml_pipeline.sources.pinning import start_run
 
 Made = dict[str, dict[str, Any]]  # the metadata of each asset that was materialised
 
@@ -83,7 +83,7 @@ def run_training(
         if name not in known:
             raise UserError(f"--select: {dataset} trains no asset {name!r}.{suggest(name, known)}")
     if names:
-        names += missing_upstream(Run.start(home, dataset, preset, overrides), names)
+        names += missing_upstream(start_run(home, dataset, preset, overrides), names)
     return run_job(home, dataset, "training", overrides, preset, names)
 
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import dagster as dg
 from filelock import BaseFileLock, FileLock
 
+from aml_pipeline.engine.liveness import alive, has_died
 from aml_pipeline.settings.home import Home
-from aml_pipeline.store.liveness import alive, has_died
 from aml_pipeline.tracking.locations import MlflowLocation
 
 WATCH = "aml_watch"

@@ -10,12 +10,13 @@ import dagster as dg
 from filelock import FileLock
 from pydantic import Field, PrivateAttr
 
+from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import wait_for_files
 from aml_pipeline.orchestration.names import UNATTENDED
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
 
 RESOURCE = "aml"
 PROGRESS = logging.getLogger("aml_pipeline.progress")
@@ -72,7 +73,7 @@ class RunSettings(dg.ConfigurableResource):
     def _pinned(self, pin: Path, home: Home, dataset: str, labels: bool) -> Run:
         with FileLock(pin.with_suffix(".lock")):  # pods start side by side
             if not pin.exists():
-                Run.start(home, dataset, self.preset, self.set, labels).pin(pin)
+                start_run(home, dataset, self.preset, self.set, labels).pin(pin)
         run = Run.pinned(home, pin)
         run.usage_log = pin.with_suffix(".used")
         return run

@@ -8,7 +8,7 @@ from aml_pipeline.orchestration.names import UNATTENDED, job_name, latest_metada
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.retraining import retraining_overrides
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
 
 _WEEKLY = "0 3 * * 1"
 _UNCHANGED = dg.SkipReason("Neither the data nor the labels have changed since the last training.")
@@ -19,7 +19,7 @@ def request_retraining(
 ) -> dg.RunRequest | dg.SkipReason:
     if is_running(home, instance, job_name(dataset, "training")):
         return dg.SkipReason("A training run is in progress.")
-    run = Run.start(home, dataset)
+    run = start_run(home, dataset)
     if run.source_digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
         return _UNCHANGED
     config = {"resources": {RESOURCE: {"config": {"set": retraining_overrides(run.settings)}}}}

@@ -12,10 +12,10 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 import dagster as dg
 
 from aml_pipeline.errors import OutageError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.names import DATASET
 from aml_pipeline.orchestration.recovery import fail_dead_runs
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
 
 _TIMEOUT_SECONDS = 10
 _POSTING_SECONDS = 30  # Dagster ends a tick after 60, and forgets what it has posted

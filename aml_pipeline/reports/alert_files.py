@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from aml_pipeline.monitoring.alerts import Alert
+from aml_pipeline.alerts.build import Alert
 from aml_pipeline.reports.pages import render_page
 from aml_pipeline.reports.spreadsheets import write_table
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aml_pipeline.alerts.build import Alert
 from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.evaluation.comparison import Result, Row
-from aml_pipeline.monitoring.alerts import Alert
-from aml_pipeline.monitoring.card import Card
+from aml_pipeline.model.card import Card
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.reports import charts, model_charts
 from aml_pipeline.reports.pages import render_page
@@ -21,7 +21,7 @@ _FEW_ILLICIT = 100
 
 
 @dataclass(frozen=True)
-class Findings:
+class ReportContent:
     dataset: str
     protocol: str
     card: Card
@@ -46,7 +46,7 @@ class Findings:
     settings: dict[str, Any]
 
 
-def render_report(findings: Findings) -> str:
+def render_report(findings: ReportContent) -> str:
     images = charts.comparison_charts(findings.rows, findings.selected, findings.protocol)
     images["importance"] = model_charts.importance(findings.card.features, findings.importance)
     if findings.selected["checked"]:
@@ -64,7 +64,7 @@ def render_report(findings: Findings) -> str:
     )
 
 
-def _comparison(findings: Findings) -> list[list[str]]:
+def _comparison(findings: ReportContent) -> list[list[str]]:
     header, *lines = comparison_cells(findings.rows)
     if not findings.intervals:
         return [header, *lines]
@@ -76,7 +76,7 @@ def _comparison(findings: Findings) -> list[list[str]]:
     return [header, *lines]
 
 
-def _limits(findings: Findings) -> list[str]:
+def _limits(findings: ReportContent) -> list[str]:
     labels, settings = findings.test["label"], findings.settings
     applies = {
         f"The {findings.protocol} protocol lets features, the KNN graph and pretraining see the "

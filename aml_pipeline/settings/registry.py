@@ -44,17 +44,17 @@ DETECTORS = {
         "ensemble.Ensemble", "A weighted mean of the other detectors.", neural=False
     ),
     "gbdt": DetectorKind(
-        "baselines.gbdt.Gbdt", "Boosted trees (LightGBM).", detectors.Gbdt, neural=False
+        "trees.gbdt.Gbdt", "Boosted trees (LightGBM).", detectors.Gbdt, neural=False
     ),
     "stacked_gbdt": DetectorKind(
-        "stacked.detector.StackedGbdt",
+        "trees.stacked.detector.StackedGbdt",
         "Boosted trees that also read first scores of a case's neighbours and sequence.",
         "gbdt",
         neural=False,
         needs_sequences=True,
     ),
     "random_forest": DetectorKind(
-        "baselines.random_forest.RandomForest",
+        "trees.random_forest.RandomForest",
         "A random forest.",
         detectors.RandomForest,
         neural=False,

@@ -9,22 +9,22 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.detectors.base import Scorer
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import Output, Summary
+from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.evaluation.metrics import labelled_figures
 from aml_pipeline.reports.tables import percent
 from aml_pipeline.settings.pipeline import FeatureSet
-from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.cells import DetectorCell
-from aml_pipeline.steps.features import Features
-from aml_pipeline.steps.pretraining import Encoder, KnnGraph, SliceSource
-from aml_pipeline.steps.progress import Reporter
-from aml_pipeline.steps.split import SplitCases, parts_file
-from aml_pipeline.steps.tracked import TrackedStep
-from aml_pipeline.store.fingerprints import value_digest
-from aml_pipeline.store.outputs import Output, Summary
 from aml_pipeline.studies.design import Variant
 from aml_pipeline.studies.noise import NoisyFeatures
 from aml_pipeline.studies.tail import tail_start
+from aml_pipeline.tracking.tracked import TrackedStep
+from aml_pipeline.training.cases import CaseTable
+from aml_pipeline.training.cells import DetectorCell
+from aml_pipeline.training.features import Features
+from aml_pipeline.training.pretraining import KnnGraph, PretrainedEncoder, SliceSource
+from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun
@@ -37,7 +37,7 @@ class StudyCell(DetectorCell):
     asset = "study_cells"
     code = (
         *DetectorCell.code,
-        *("steps/cells.py", "studies/cells.py", "studies/tail.py", "evaluation/metrics.py"),
+        *("training/cells.py", "studies/cells.py", "studies/tail.py", "evaluation/metrics.py"),
     )
 
     @property
@@ -75,7 +75,7 @@ class StudyCell(DetectorCell):
         return self._source_of(self.feature_set)
 
     @property
-    def encoder(self) -> Encoder | None:
+    def encoder(self) -> PretrainedEncoder | None:
         plain, similar = super().encoder, self.knn_features
         graph = KnnGraph(self.run, similar, other_features=self._source_of(similar))
         return plain and replace(plain, other_features=self.source, other_graph=graph)

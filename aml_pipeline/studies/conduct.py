@@ -6,17 +6,17 @@ from collections.abc import Collection
 from typing import Any
 
 from aml_pipeline.detectors.registry import ENSEMBLE
+from aml_pipeline.engine.fingerprints import code_digest, value_digest
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.presets import AMLWORLD_RATIOS, PAPER_RATIOS
-from aml_pipeline.steps import catalog
-from aml_pipeline.steps.children import parent_run
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.step import Link, Markdown, Outcome
-from aml_pipeline.store.fingerprints import code_digest, value_digest
 from aml_pipeline.studies.design import Study, Variant
 from aml_pipeline.studies.findings import PAGE, Findings, StudyFiles
 from aml_pipeline.studies.runner import Runner
 from aml_pipeline.studies.variation import SharedStore, vary
+from aml_pipeline.tracking.children import parent_run
+from aml_pipeline.training.names import variants as configured_variants
 
 
 def conduct(run: Run, study: Study, overridden: Collection[str]) -> Outcome:
@@ -47,7 +47,7 @@ def conduct(run: Run, study: Study, overridden: Collection[str]) -> Outcome:
 
 
 def _variants(run: Run, study: Study, overridden: Collection[str]) -> list[Variant]:
-    catalog.variants(run.settings)  # which names a misspelt detector
+    configured_variants(run.settings)  # which names a misspelt detector
     named = [name for name in run.settings.detectors if name != ENSEMBLE]
     variants = study.variants(named if "detectors" in overridden else study.detectors or named)
     if not variants:

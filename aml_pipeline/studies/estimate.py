@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget
-from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.step import Step
 from aml_pipeline.studies.cells import StudyCell
+from aml_pipeline.training.cases import CaseTable
 
 # Microseconds on one core for one case in one epoch, or in the one fit of trees, at width 128.
 _FIT_COST = {

@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from aml_pipeline.engine.outputs import Summary
+from aml_pipeline.engine.step import Step
 from aml_pipeline.evaluation.comparison import Result
 from aml_pipeline.reports.pages import render_page
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.reports.tables import markdown_table
-from aml_pipeline.steps.step import Step
-from aml_pipeline.store.outputs import Summary
 from aml_pipeline.studies.cells import flat_figures
 from aml_pipeline.studies.design import Study
 

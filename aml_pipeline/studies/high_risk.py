@@ -8,24 +8,24 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from aml_pipeline.batches.slices import PADDING
 from aml_pipeline.cases.ledger import EXTERNAL
 from aml_pipeline.detectors.base import Scorer
 from aml_pipeline.detectors.registry import load_detector
+from aml_pipeline.engine.outputs import Summary
+from aml_pipeline.engine.run import Run
 from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.features.sequences.layout import Role
 from aml_pipeline.reports import study_charts
 from aml_pipeline.settings.clock import microseconds
-from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.cells import MODEL
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.store.outputs import Summary
 from aml_pipeline.studies.cells import StudyCell
 from aml_pipeline.studies.design import Variant
 from aml_pipeline.studies.findings import Findings
 from aml_pipeline.studies.runner import Runner
 from aml_pipeline.studies.sweeps import protocol_note
+from aml_pipeline.tensors.slices import PADDING
+from aml_pipeline.training.cases import CaseTable
+from aml_pipeline.training.cells import MODEL
+from aml_pipeline.training.split import SplitCases
 
 _SCORES = "scores.parquet"
 _LABELS = {1: "illicit", 0: "licit", None: "unknown"}

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.steps.features import Features
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.store.fingerprints import code_digest, value_digest
+from aml_pipeline.engine.fingerprints import code_digest, value_digest
 from aml_pipeline.studies.design import Noise
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.training.features import Features
+from aml_pipeline.training.split import SplitCases
 
 _CHUNK_ROWS = _FITTING_ROWS = 100_000
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from aml_pipeline.engine.run import Run
 from aml_pipeline.evaluation.comparison import Result, Row
 from aml_pipeline.reports.tables import percent, spread_text
 from aml_pipeline.settings.clock import DAY, microseconds
-from aml_pipeline.steps.cases import CaseLabels, CaseTable
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.split import FITTED_UNTIL, SplitCases
 from aml_pipeline.studies.cells import StudyCell
 from aml_pipeline.studies.findings import Findings
+from aml_pipeline.training.cases import CaseLabels, CaseTable
+from aml_pipeline.training.split import FITTED_UNTIL, SplitCases
 
 # By content, since a stand-in with made-up features can have Elliptic's every count.
 ELLIPTIC_FEATURES = "fd7f83573443c9e302e371d3f110e3b6224160f5d1ed8a287757936127800ff0"

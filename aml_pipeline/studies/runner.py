@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from aml_pipeline.catalog import data_entries
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UnsuitedError, UserError
 from aml_pipeline.evaluation.comparison import Result
 from aml_pipeline.evaluation.metrics import IS_TESTED, has_evidence
-from aml_pipeline.steps.catalog import data_entries
-from aml_pipeline.steps.children import track_all
-from aml_pipeline.steps.features import CaseSequences, Features
-from aml_pipeline.steps.grid import skipped_budgets
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.steps.step import Step
-from aml_pipeline.steps.tracked import TrackedStep
-from aml_pipeline.store.fingerprints import value_digest
 from aml_pipeline.studies.cells import StudyCell
 from aml_pipeline.studies.design import Study, Variant
 from aml_pipeline.studies.estimate import announcement
 from aml_pipeline.studies.variation import pretraining_seeds, vary
+from aml_pipeline.tracking.children import track_all
+from aml_pipeline.tracking.tracked import TrackedStep
+from aml_pipeline.training.features import CaseSequences, Features
+from aml_pipeline.training.grid import skipped_budgets
+from aml_pipeline.training.split import SplitCases
 
 if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.clock import DAY
-from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.run import Run
+from aml_pipeline.training.cases import CaseTable
 
 _THIN = 0.1  # of the busiest day's cases
 

@@ -13,13 +13,13 @@ import yaml
 
 from aml_pipeline.detectors.base import Scorer
 from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.evaluation.comparison import Row
 from aml_pipeline.reports import study_charts
 from aml_pipeline.reports.tables import spread_text
 from aml_pipeline.settings.layers import flatten, merge
-from aml_pipeline.store.outputs import Summary
 from aml_pipeline.studies.catalog import RANGES
 from aml_pipeline.studies.cells import StudyCell
 from aml_pipeline.studies.design import Variant

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from aml_pipeline.engine.outputs import Output, Store, Summary
+from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.layers import merge
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.registry import DETECTORS
-from aml_pipeline.steps.run import Run
-from aml_pipeline.store.outputs import Output, Store, Summary
+from aml_pipeline.tracking.tracker import Tracker
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def vary(run: Run, changes: Mapping[str, Any]) -> Run:
     values = merge([run.settings.model_dump(exclude={"source"}), changes])
     settings = Settings(source=run.settings.source, **values)
     varied = replace(run, settings=settings, outputs={}, _remembered={})
-    varied.store, varied.tracker, varied.executor = run.store, run.tracker, run.executor
+    varied.store, varied.executor = run.store, run.executor
+    varied.remember(Tracker, lambda: Tracker.of(run))
     return varied
 
 

@@ -8,8 +8,8 @@ from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.monitoring.package import Package
-from aml_pipeline.monitoring.raw_rows import score_frame
+from aml_pipeline.model.package import Package
+from aml_pipeline.model.raw_rows import score_frame
 
 
 class ChampionModel(PythonModel):

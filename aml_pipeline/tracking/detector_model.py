@@ -6,9 +6,9 @@ from typing import Any
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.detectors.registry import load_detector
+from aml_pipeline.tensors.slices import Slice
 
 
 class DetectorModel(PythonModel):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from aml_pipeline.engine.liveness import has_died
 from aml_pipeline.settings.home import Home
-from aml_pipeline.store.liveness import has_died
 
 
 def sqlite_uri(path: Path) -> str:

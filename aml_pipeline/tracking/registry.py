@@ -7,7 +7,7 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from aml_pipeline.store.outputs import CorruptOutputError, Output, Summary
+from aml_pipeline.engine.outputs import CorruptOutputError, Output, Summary
 from aml_pipeline.tracking.models import log_model
 from aml_pipeline.tracking.signatures import signature_of
 from aml_pipeline.tracking.tracker import Tracker

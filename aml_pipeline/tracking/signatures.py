@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
+from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import column_key
-from aml_pipeline.store.outputs import Output
 
 if TYPE_CHECKING:
-    from aml_pipeline.monitoring.card import Card
+    from aml_pipeline.model.card import Card
 
 _ANSWER = {"case_id": "string", "score": "double", "flagged": "boolean", "reason": "string"}
 
 
 def signature_of(model: Output) -> ModelSignature | None:
     """Only text has a type and no column is required, so the model's own reader judges the rest."""
-    from aml_pipeline.monitoring.card import CARD, Card
-    from aml_pipeline.monitoring.input_columns import input_columns
+    from aml_pipeline.model.card import CARD, Card
+    from aml_pipeline.model.input_columns import input_columns
 
     card = Card(**model.json(CARD))
     columns = input_columns(card)

@@ -16,8 +16,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from aml_pipeline.engine.liveness import alive
+from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
-from aml_pipeline.store.liveness import alive
 from aml_pipeline.tracking.locations import MlflowLocation, sqlite_uri
 
 _KEY, _MARKER = "aml.key", "aml.marker"
@@ -111,6 +112,18 @@ class Tracker:
         ]
         with FileLock(home.state_folder("mlflow") / "create.lock"):
             self.experiment_id = self._open_experiment(dataset)
+
+    @classmethod
+    def of(cls, run: Run) -> "Tracker":
+        """One for each run, whose dataset, preset and executor become its tags."""
+        tags = {
+            "dataset": run.dataset,
+            "dataset_digest": run.source_digest,
+            "preset": run.preset,
+            "protocol": run.settings.split.protocol,
+        }
+        tags |= run.executor.place() | dict(run.tags)
+        return run.remember(cls, lambda: cls(run.home, run.dataset, tags, run.sources))
 
     def _open_experiment(self, dataset: str) -> str:
         experiment = self.client.get_experiment_by_name(dataset)

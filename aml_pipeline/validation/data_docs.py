@@ -13,7 +13,7 @@ from great_expectations.core import ExpectationSuiteValidationResult
 from great_expectations.render.renderer import ValidationResultsPageRenderer
 from great_expectations.render.view import DefaultJinjaPageView
 
-from aml_pipeline.validation.rules import Verdict
+from aml_pipeline.engine.checks import Check
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -40,18 +40,18 @@ _SECTION = """<section id="{rule}" class="{outcome}">
 
 
 def write_data_docs(
-    subject: str, result: ExpectationSuiteValidationResult, verdicts: list[Verdict], docs: Path
+    subject: str, result: ExpectationSuiteValidationResult, checks: list[Check], docs: Path
 ) -> None:
     """Write index.html, failures first, and the suite's result as result.json."""
     expectations = _render_expectations(result)
-    ordered = sorted(verdicts, key=lambda verdict: verdict.passed)
+    ordered = sorted(checks, key=lambda check: check.passed)
     page = _PAGE.format(
         subject=subject,
         style=files(__package__).joinpath("data_docs.css").read_text(encoding="utf-8"),
-        passed=sum(verdict.passed for verdict in verdicts),
-        total=len(verdicts),
+        passed=sum(check.passed for check in checks),
+        total=len(checks),
         version=result.meta["great_expectations_version"],
-        sections="\n".join(_section(verdict, expectations[verdict.rule]) for verdict in ordered),
+        sections="\n".join(_section(check, expectations[check.rule]) for check in ordered),
     )
     docs.mkdir(parents=True, exist_ok=True)
     (docs / "index.html").write_text(page, encoding="utf-8")
@@ -68,11 +68,11 @@ def _render_expectations(result: ExpectationSuiteValidationResult) -> dict[str, 
     }
 
 
-def _section(verdict: Verdict, expectation: str) -> str:
-    says_more_than_its_count = "\n" in verdict.message
+def _section(check: Check, expectation: str) -> str:
+    says_more_than_its_count = "\n" in check.message
     return _SECTION.format(
-        rule=verdict.rule,
-        outcome="passed" if verdict.passed else "failed",
+        rule=check.rule,
+        outcome="passed" if check.passed else "failed",
         expectation=expectation,
-        details=f"<pre>{escape(verdict.message)}</pre>" if says_more_than_its_count else "",
+        details=f"<pre>{escape(check.message)}</pre>" if says_more_than_its_count else "",
     )

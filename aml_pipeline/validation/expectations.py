@@ -12,24 +12,24 @@ from great_expectations.data_context.types.base import (
 )
 from great_expectations.expectations import ExpectColumnMaxToBeBetween
 
+from aml_pipeline.engine.checks import Check
 from aml_pipeline.validation.data_docs import write_data_docs
 from aml_pipeline.validation.findings import Finding
-from aml_pipeline.validation.rules import Verdict
 
 
 def judge(
     subject: str, rules: dict[str, str], findings: dict[str, Finding], docs: Path
-) -> list[Verdict]:
-    """A verdict for each rule, in order, with Data Docs written to `docs`."""
+) -> list[Check]:
+    """A check for each rule, in order, with Data Docs written to `docs`."""
     result = _run_suite(subject, rules, findings)
     passed = {
         outcome.expectation_config.kwargs["column"]: bool(outcome.success)
         for outcome in result.results
         if outcome.expectation_config
     }
-    verdicts = [findings[rule].verdict(rule, passed[rule]) for rule in rules]
-    write_data_docs(subject, result, verdicts, docs)
-    return verdicts
+    checks = [findings[rule].check(rule, passed[rule]) for rule in rules]
+    write_data_docs(subject, result, checks, docs)
+    return checks
 
 
 def _run_suite(

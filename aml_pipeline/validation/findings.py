@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from aml_pipeline.validation.rules import Verdict
+from aml_pipeline.engine.checks import Check
 
 EXAMPLE_COUNT = 5
 LONGEST_VALUE = 80
@@ -30,13 +30,13 @@ class Finding:
         examples = rows.sort("file", "line", maintain_order=True).head(EXAMPLE_COUNT).to_dicts()
         return cls(count, counted, fix, examples)
 
-    def verdict(self, rule: str, passed: bool) -> Verdict:
+    def check(self, rule: str, passed: bool) -> Check:
         tolerance = f" (allowed: {self.allowed:,})" if self.allowed else ""
         outcome = "passed" if passed else "failed"
         lines = [f"{rule} {outcome}. {self.counted}: {self.count:,}{tolerance}."]
         lines += [f"  {_place(example)}{example['reason']}" for example in self.examples]
         lines += [self.remark, "" if passed else self.fix]
-        return Verdict(rule, passed, self.count, self.examples, "\n".join(filter(None, lines)))
+        return Check(rule, passed, self.count, self.examples, "\n".join(filter(None, lines)))
 
 
 def faulty(rows: pl.DataFrame, reason: pl.Expr) -> pl.DataFrame:

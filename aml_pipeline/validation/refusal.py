@@ -21,6 +21,6 @@ def refuse_unreadable(rejected: pl.DataFrame, sound_rows: int, max_bad_rows: flo
 
 
 def _refuse(findings: dict[str, Finding]) -> None:
-    failed = [f.verdict(rule, False).message for rule, f in findings.items() if f.count > f.allowed]
+    failed = [f.check(rule, False).message for rule, f in findings.items() if f.count > f.allowed]
     if failed:
         raise UserError("\n".join(failed))

@@ -1,8 +1,5 @@
 """The names of the checks. Dagster loads this to declare them, so it imports nothing heavy."""
 
-from dataclasses import dataclass
-from typing import Any
-
 _LABEL_RULES = {
     "known_label_values": "Every label reads as illicit, licit or unknown.",
     "consistent_labels": "No two verdicts contradict each other without dates that decide.",
@@ -48,23 +45,3 @@ DRIFT_RULES = {
 PERFORMANCE_RULES = {
     "performance_holds": "On newly mature labels, issued scores rank about as in the test."
 }
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The outcome of one rule. A rule with a tolerance can pass with a count above zero."""
-
-    rule: str
-    passed: bool
-    count: int
-    examples: list[dict[str, Any]]  # each with a `reason`; rows also have `file` and `line`
-    message: str
-
-    @classmethod
-    def of(cls, rule: str, problems: list[str], remark: str = "") -> "Verdict":
-        """Passes where there are no problems."""
-        outcome = f"{rule} {'failed' if problems else 'passed'}. {remark}".strip()
-        examples = [{"reason": problem} for problem in problems[:20]]
-        return cls(
-            rule, not problems, len(problems), examples, "\n  ".join([outcome, *problems[:5]])
-        )

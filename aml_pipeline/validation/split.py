@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from aml_pipeline.engine.checks import Check
 from aml_pipeline.sources.tables import ATTRIBUTE
 from aml_pipeline.validation.expectations import judge
 from aml_pipeline.validation.findings import Finding
 from aml_pipeline.validation.leaks import Guesses, find_leak
-from aml_pipeline.validation.rules import LEDGER_SPLIT_RULES, SPLIT_RULES, Verdict
+from aml_pipeline.validation.rules import LEDGER_SPLIT_RULES, SPLIT_RULES
 
 _FEWEST_ILLICIT = 2  # a single case shows no pattern
 
@@ -21,8 +22,8 @@ def validate_split(
     labels: np.ndarray | None,
     trusted: Sequence[str],
     docs: Path,
-) -> list[Verdict]:
-    """One verdict for each of SPLIT_RULES, or of LEDGER_SPLIT_RULES given `attributes`.
+) -> list[Check]:
+    """One check for each of SPLIT_RULES, or of LEDGER_SPLIT_RULES given `attributes`.
 
     `class_counts` holds (licit, illicit) for each part. `attributes` holds the training
     payments' attributes, row for row with `labels`, where anything but 0 and 1 is unknown.

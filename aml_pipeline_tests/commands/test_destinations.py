@@ -10,8 +10,8 @@ import yaml
 
 from aml_pipeline.commands.destinations import Destination
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
 from aml_pipeline_tests.released import released_home
 from aml_pipeline_tests.runs import aml
 

@@ -5,8 +5,8 @@ import pytest
 
 from aml_pipeline.commands import scoring
 from aml_pipeline.errors import UserError
-from aml_pipeline.steps.alerts import Alerts
-from aml_pipeline.steps.archive import Archive
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.scoring.alerts import Alerts
 from aml_pipeline_tests.released import released_home
 from aml_pipeline_tests.runs import aml, score_new
 

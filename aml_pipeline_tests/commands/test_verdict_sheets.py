@@ -10,11 +10,11 @@ from aml_pipeline.cases.build import build_cases
 from aml_pipeline.cases.labels import case_labels
 from aml_pipeline.commands.scoring import export_alerts
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.verdict_sheets import SheetLayout
+from aml_pipeline.scoring.alerts import read_alerts
 from aml_pipeline.settings.clock import DAY, HOUR
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.steps.alerts import read_alerts
-from aml_pipeline.steps.archive import Archive
 from aml_pipeline_tests.banks import bank_home, day
 from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.released import released_home

@@ -93,7 +93,7 @@ def test_results_equal_those_of_a_local_run(cluster, home, answer, twin, local, 
 
 WORKER_IDS = """
 import json, os, pathlib, sys
-from aml_pipeline.compute.executors import open_executor
+from aml_pipeline.engine.executors import open_executor
 from aml_pipeline.settings.compute import ComputeSettings
 asked = {"cpu": {"cpus": 2}, "scoring": {"gpus": 0.5}}
 settings = ComputeSettings(executor="ray", ray={"address": sys.argv[1]}, requests=asked)

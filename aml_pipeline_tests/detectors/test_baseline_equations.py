@@ -10,17 +10,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.tensors import uniform
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines import autoencoders, evolve_gcn, inspection_l, ocgtl
 from aml_pipeline.detectors.baselines.self_supervision import Subgraph
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.settings import baselines
 from aml_pipeline.settings.registry import DETECTORS
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import uniform
+from aml_pipeline.tensors.views import View
 from aml_pipeline_tests.detectors.test_baselines import DATA, LABELS, OPTIONS, TRAIN, fit
 from aml_pipeline_tests.graphs import dense
 
@@ -116,7 +116,7 @@ def test_evolve_gcn_follows_a_signal_that_turns_over_time():
 
 
 def test_fine_times_merge_into_steps_and_the_far_future_is_bounded():
-    calendar = evolve_gcn.Calendar()
+    calendar = evolve_gcn.StepCounter()
     calendar.settle(np.arange(1000, 2000), max_steps=10)
     steps = calendar.steps(np.array([0, 1000, 1099, 1100, 1999, 2000, 10**15]))
     assert steps.tolist() == [0, 0, 0, 1, 9, 10, 19]

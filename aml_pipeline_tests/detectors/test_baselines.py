@@ -8,14 +8,14 @@ import pytest
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.errors import UnsuitedError
 from aml_pipeline.settings import baselines, detectors
 from aml_pipeline.settings.registry import DETECTORS
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import Slice
 from aml_pipeline_tests.detectors.pretend_gpu import PRETEND_GPU
 from aml_pipeline_tests.detectors.test_devices import CUDA, using
 from aml_pipeline_tests.graphs import planted_slice

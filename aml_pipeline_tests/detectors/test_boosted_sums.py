@@ -2,7 +2,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from aml_pipeline.detectors.baselines.boosted_sums import BoostedSums
+from aml_pipeline.detectors.trees.boosted_sums import BoostedSums
 
 
 @pytest.mark.parametrize("options", [{}, {"extra_trees": True}, {"min_data_in_leaf": 5000}])

@@ -7,11 +7,11 @@ import torch
 from scipy.special import logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from aml_pipeline.compute.devices import resolve_device
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.gcpal.pretraining import pretrain
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import load_detector
+from aml_pipeline.engine.devices import resolve_device
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.budgets import Budget
 from aml_pipeline.knn.graph import knn_graph

@@ -5,12 +5,12 @@ import pytest
 import torch
 from torch_geometric import nn as pyg
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
 from aml_pipeline.settings.detectors import Pretraining
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.views import View
 from aml_pipeline_tests.graphs import dense, random_edges
 
 SIZE, INPUTS, WIDTH = 60, 5, 8

@@ -6,17 +6,17 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.baselines.boosting import Sample
-from aml_pipeline.detectors.baselines.gbdt import Gbdt
 from aml_pipeline.detectors.baselines.mlp import Mlp
 from aml_pipeline.detectors.epochs import Epochs
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.detectors.trees.boosting import Sample
+from aml_pipeline.detectors.trees.gbdt import Gbdt
 from aml_pipeline.settings import baselines
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import Slice
 
 SIZE = 60_000
 RNG = np.random.default_rng(0)

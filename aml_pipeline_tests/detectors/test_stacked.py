@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import PADDING, Sequences, Slice
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.baselines.gbdt import Gbdt
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import load_detector
-from aml_pipeline.detectors.stacked.context import Context
-from aml_pipeline.detectors.stacked.detector import StackedGbdt
+from aml_pipeline.detectors.trees.gbdt import Gbdt
+from aml_pipeline.detectors.trees.stacked.context import Context
+from aml_pipeline.detectors.trees.stacked.detector import StackedGbdt
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import PADDING, Sequences, Slice
 
 SIZE, ACCOUNTS, LENGTH, TRAINED = 3000, 100, 8, 2000
 OPTIONS = settings.Gbdt(fixed_trees=60, learning_rate=0.1, leaves=4)

@@ -3,15 +3,15 @@ import pytest
 import torch
 from torch import nn
 
-from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.histories import Histories
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.transformer import detector
 from aml_pipeline.detectors.transformer.graph_loss import contrastive_loss, smoothing_loss
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.settings.detectors import Transformer
+from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.histories import Histories
 from aml_pipeline_tests.graphs import dense, planted_slice, random_edges
 
 

@@ -11,13 +11,13 @@ import polars as pl
 import pytest
 
 from aml_pipeline.commands.scoring import score
+from aml_pipeline.governance.candidate import Candidate
+from aml_pipeline.governance.champion import Champion
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.candidate import Candidate
-from aml_pipeline.steps.champion import Champion
-from aml_pipeline.steps.evaluation import Evaluation
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking.tracker import open_store
+from aml_pipeline.training.evaluation import Evaluation
 from aml_pipeline_tests.banks import DAYS, day
 from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.graphs import graph_home, graph_tables
@@ -67,7 +67,7 @@ def crown(home, detector, monkeypatch):
     results = train(home, {"promotion_rule.min_roc_auc": 1})["evaluation"]["results"]
     index = max(i for i, result in enumerate(results) if result["detector"] == detector)
     monkeypatch.setattr(Evaluation, "selected", lambda step: (step.cells[index], results[index]))
-    run = Run.start(home, name)
+    run = start_run(home, name)
     Champion(run).materialise()
     assert Archive(home, name).card(Archive(home, name).champion()).name.startswith(detector)
     assert Candidate(run).output().summary["threshold"] == results[index]["threshold"]

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.launch import open_instance, run_job
 from aml_pipeline.orchestration.retraining import request_retraining
-from aml_pipeline.steps.archive import Archive
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
 

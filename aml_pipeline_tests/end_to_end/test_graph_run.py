@@ -10,10 +10,9 @@ import polars as pl
 import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
+from aml_pipeline import detector_input
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.launch import dagster_home, run_job
-from aml_pipeline.steps.cells import DetectorCell
-from aml_pipeline.steps.run import Run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 from aml_pipeline_tests.runs import aml, rebuilt, train
@@ -97,8 +96,8 @@ np.save("scores", [mlflow.pyfunc.load_model(uri).predict(arrays) for uri in sys.
 
 def test_every_logged_model_scores_the_same_in_a_new_process(home, answer, tmp_path):
     client = open_store(home)
-    data = DetectorCell(Run.start(home, "net"), "transformer", "af", 1.0, 0).load_slice()
-    np.savez(tmp_path / "slice.npz", **data.to_arrays())
+    arrays = detector_input("net", "transformer", config=home.settings_file)
+    np.savez(tmp_path / "slice.npz", **arrays)
     uris = [client.get_run(r["mlflow_run_id"]).data.tags["model_uri"] for r in answer["results"]]
     command = [sys.executable, "-c", LOAD_AND_SCORE, client.tracking_uri, *uris]
     subprocess.run(command, cwd=tmp_path, check=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from aml_pipeline.sources.simulator.bank import simulate_bank
+from aml_pipeline.simulator.bank import simulate_bank
 from aml_pipeline_tests.manual import CHECKOUT
 from aml_pipeline_tests.servers import UNPRIVILEGED, answers, free_port, process, wait_for
 

@@ -8,12 +8,12 @@ import polars as pl
 import pytest
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.launch import run_training
+from aml_pipeline.scoring.alerts import read_alerts
+from aml_pipeline.scoring.explain import explain
 from aml_pipeline.settings.home import Home
-from aml_pipeline.sources.simulator.population import UNITS_PER_EURO
-from aml_pipeline.steps.alerts import read_alerts
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.explain import explain
+from aml_pipeline.simulator.population import UNITS_PER_EURO
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.graphs import TINY

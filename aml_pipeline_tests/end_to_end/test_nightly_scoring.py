@@ -8,15 +8,15 @@ import pytest
 
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.governance.decisions import promote
+from aml_pipeline.governance.prune import prune
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance, run_job
+from aml_pipeline.scoring.alerts import read_alerts, standing_alerts
+from aml_pipeline.scoring.scores import read_scores
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.alerts import read_alerts, standing_alerts
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.decisions import promote
-from aml_pipeline.steps.prune import prune
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.scores import read_scores
+from aml_pipeline.sources.pinning import start_run
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, rebuilt, score_new, train
 from aml_pipeline_tests.servers import free_port, webhook
@@ -102,7 +102,7 @@ def test_alerts_keep_to_the_budget_and_to_internal_accounts(home):
 def test_a_backfill_under_a_new_champion_raises_nothing_twice(home):
     before, issued = record_files(home), alerts_of(home)
     train(home, {"gbdt.leaves": 3})
-    promote(Run.start(home, "bank"), "to try it", force=True)
+    promote(start_run(home, "bank"), "to try it", force=True)
     assert "scores" not in score_new(home)
     ends = {"start": date_of(23), "end": date_of(26)}
     tags = {f"dagster/asset_partition_range_{end}": key for end, key in ends.items()}

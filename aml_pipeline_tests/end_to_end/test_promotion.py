@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.monitoring.package import Package
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.decisions import promote, roll_back
-from aml_pipeline.steps.run import Run
+from aml_pipeline.governance.decisions import promote, roll_back
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.package import Package
+from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import DAYS, date_of
 from aml_pipeline_tests.histories import exported_bank
@@ -24,7 +24,7 @@ def aliases(home):
 
 def test_a_champion_is_guarded(tmp_path):
     home = exported_bank(tmp_path, DAYS)
-    archive, run = Archive(home, "bank"), Run.start(home, "bank")
+    archive, run = Archive(home, "bank"), start_run(home, "bank")
 
     assert (
         "miss the floor"

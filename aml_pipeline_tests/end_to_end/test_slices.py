@@ -4,15 +4,15 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from aml_pipeline.steps.alerts import read_alerts
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.cases import CaseLabels, CaseTable
-from aml_pipeline.steps.features import CaseSequences, Features
-from aml_pipeline.steps.period_scores import period_alerts
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.scores import read_scores, score_files
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.steps.tables import SourceTables, ValidatedTables
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.scoring.alerts import read_alerts
+from aml_pipeline.scoring.period_scores import period_alerts
+from aml_pipeline.scoring.scores import read_scores, score_files
+from aml_pipeline.sources.pinning import start_run
+from aml_pipeline.training.cases import CaseLabels, CaseTable
+from aml_pipeline.training.features import CaseSequences, Features
+from aml_pipeline.training.split import SplitCases
+from aml_pipeline.training.tables import SourceTables, ValidatedTables
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.histories import exported_bank
 from aml_pipeline_tests.runs import score_new, train
@@ -31,7 +31,7 @@ def test_features_and_sequences(tmp_path, hindsight):
         home = bank_home(tmp_path / str(size), 0, slice_cases=size, hindsight=hindsight)
         # Slices then end among payments that share a time.
         deliver(home, range(DAYS), lambda rows: rows.with_columns(pl.col("time").str.head(10)))
-        run = Run.start(home, "bank")
+        run = start_run(home, "bank")
         for step in (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases):
             step(run).ensure()
         steps = (Features(run, "lf"), Features(run, "af"), CaseSequences(run))
@@ -54,10 +54,10 @@ def test_scores_drift_and_alerts(tmp_path):
         assert_frame_equal(
             *(table.select("case_id", "score") for table in (scores, late)), check_exact=True
         )
-        given = score_files(Run.start(home, "bank"), [tmp_path / str(size) / "days"])
+        given = score_files(start_run(home, "bank"), [tmp_path / str(size) / "days"])
         assert read_scores(given)["score"].equals(evaluated["score"])
         # As in a process that did not score them.
-        raised = period_alerts(Run.start(home, "bank"), dict.fromkeys(archive.latest_scores(), 1))
+        raised = period_alerts(start_run(home, "bank"), dict.fromkeys(archive.latest_scores(), 1))
         alerts = [alert | {"issued_at": None} for alert in read_alerts(archive.alerts.all())]
         again = [alert for own in raised.values() for alert in own]
         assert len(alerts) > 5

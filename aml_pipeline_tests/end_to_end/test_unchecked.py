@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from aml_pipeline.steps.archive import Archive
+from aml_pipeline.model.archive import Archive
 from aml_pipeline_tests.banks import DAYS, bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
 

@@ -5,10 +5,10 @@ import pytest
 import yaml
 
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.cases import CaseLabels, CaseTable
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.steps.tables import SourceTables, ValidatedTables
+from aml_pipeline.sources.pinning import start_run
+from aml_pipeline.training.cases import CaseLabels, CaseTable
+from aml_pipeline.training.split import SplitCases
+from aml_pipeline.training.tables import SourceTables, ValidatedTables
 from aml_pipeline_tests.sources.ledgers import COLUMNS
 
 # Ten accounts pay on each of 200 days. The first one's payments are reported after 5 days.
@@ -32,7 +32,7 @@ def split_of(folder, verdicts, listed, **settings):
     entry = {"format": "ledger", "path": "pay.csv", "columns": COLUMNS | {"id": "id"}}
     entry |= {"labels": labels, "external_accounts": ["x"], "label_ratios": [1.0], "seeds": [0]}
     (folder / "aml.yaml").write_text(yaml.safe_dump({"datasets": {"bank": entry | settings}}))
-    run = Run.start(Home(folder / "aml.yaml", folder / "state"), "bank")
+    run = start_run(Home(folder / "aml.yaml", folder / "state"), "bank")
     for step in (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases):
         step(run).ensure()
     cases = CaseTable(run).table().with_columns(day=pl.col("time") // 86_400_000_000)

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from aml_pipeline.batches.slices import PADDING, ROLE_COUNT
 from aml_pipeline.cases.accounts import account_cases
 from aml_pipeline.cases.nodes import node_cases
 from aml_pipeline.features.sequences import account_sequences, node_sequences, payment_sequences
 from aml_pipeline.features.sequences.layout import Role
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY, HOUR
+from aml_pipeline.tensors.slices import PADDING, ROLE_COUNT
 from aml_pipeline_tests.cases.examples import (
     CLOCK,
     OUTSIDE,

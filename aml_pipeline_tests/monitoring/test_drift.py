@@ -6,9 +6,9 @@ import pytest
 
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.features.table import Feature
-from aml_pipeline.monitoring.card import Card
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.reference import Reference
 from aml_pipeline.monitoring.drift import DriftJudge
-from aml_pipeline.monitoring.reference import Reference
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.operations import DriftSettings
 from benchmarks.monitoring import banks

@@ -3,10 +3,10 @@
 import dagster as dg
 import pytest
 
+from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance, run_job, run_training
-from aml_pipeline.steps.run import Run
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 
 

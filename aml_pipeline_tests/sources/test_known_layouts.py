@@ -1,10 +1,10 @@
 import pytest
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.propose.recognise import propose_entry
 from aml_pipeline.settings.sources import SOURCE_TYPES
 from aml_pipeline.sources.formats import format_named, read_source
 from aml_pipeline.sources.layout import Format
-from aml_pipeline.sources.recognise import propose_entry
 from aml_pipeline_tests.sources.ledgers import moment, write
 
 AMLWORLD_HEADER = (

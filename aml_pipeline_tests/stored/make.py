@@ -12,9 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.commands.scoring import export_alerts, score
-from aml_pipeline.sources.simulator.bank import simulate_bank
-from aml_pipeline.steps.prune import prune
-from aml_pipeline.store.outputs import FORMAT_VERSION
+from aml_pipeline.engine.outputs import FORMAT_VERSION
+from aml_pipeline.governance.prune import prune
+from aml_pipeline.simulator.bank import simulate_bank
 from aml_pipeline_tests.banks import SHORT_MEMORY
 from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.runs import train

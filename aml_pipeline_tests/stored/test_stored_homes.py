@@ -9,10 +9,10 @@ from polars.testing import assert_frame_equal
 
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.detectors.registry import load_detector
+from aml_pipeline.engine.outputs import FORMAT_VERSION, MANIFEST, read_output
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.scoring.explain import explain
 from aml_pipeline.settings.home import Home
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.explain import explain
-from aml_pipeline.store.outputs import FORMAT_VERSION, MANIFEST, read_output
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.runs import train
 

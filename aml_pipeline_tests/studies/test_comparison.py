@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.reports.tables import markdown_table
-from aml_pipeline.steps.archive import Archive
 from aml_pipeline.studies.catalog import STUDIES, find_study
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import yaml
 
-from aml_pipeline.store.fingerprints import file_digest
+from aml_pipeline.engine.fingerprints import file_digest
 from aml_pipeline.studies import published
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables, write_home

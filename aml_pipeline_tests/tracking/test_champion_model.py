@@ -12,12 +12,13 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.monitoring.coverage import why_unscorable
-from aml_pipeline.monitoring.raw_rows import score_frame
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.coverage import why_unscorable
+from aml_pipeline.model.raw_rows import score_frame
 from aml_pipeline.settings.clock import DAY
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking import registry
+from aml_pipeline.tracking.tracker import Tracker
 from aml_pipeline_tests.released import released_home
 
 
@@ -92,10 +93,10 @@ def test_an_account_needs_its_whole_period_and_the_look_back(package, ledger, fi
 
 
 def register(home):
-    run = Run.start(home, "bank")
-    registry.mirror(run.tracker, "bank", [run.archive.models[1]], {"champion": 1}, {})
-    mlflow.set_tracking_uri(run.tracker.client.tracking_uri)
-    mlflow.set_registry_uri(run.tracker.client.tracking_uri)
+    run = start_run(home, "bank")
+    registry.mirror(Tracker.of(run), "bank", [Archive.of(run).models[1]], {"champion": 1}, {})
+    mlflow.set_tracking_uri(Tracker.of(run).client.tracking_uri)
+    mlflow.set_registry_uri(Tracker.of(run).client.tracking_uri)
     return mlflow.pyfunc.load_model("models:/bank@champion")
 
 

@@ -7,9 +7,9 @@ import pytest
 from mlflow.server import app, handlers
 from werkzeug.serving import make_server
 
-from aml_pipeline.steps import progress
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.tracked import TrackedStep
+from aml_pipeline.engine import progress
+from aml_pipeline.sources.pinning import start_run
+from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 
@@ -69,7 +69,7 @@ def test_training_does_not_wait_for_mlflow_and_its_curve_is_whole(tmp_path, monk
             return {}
 
     with served(graph_home(tmp_path, *graph_tables()), outage, monkeypatch) as home:
-        tracked = Training(Run.start(home, "net")).track()
+        tracked = Training(start_run(home, "net")).track()
         curve = tracked.client.get_metric_history(tracked.id, "loss")
     assert outage.outlasted
     assert outage.held == ["/api/2.0/mlflow/runs/log-batch"]

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.cases.build import CaseData
 from aml_pipeline.cases.ledger import EXTERNAL
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.settings.clock import SECOND
 from aml_pipeline.sources.tables import ATTRIBUTE
-from aml_pipeline.steps.cases import CaseTable
-from aml_pipeline.steps.cells import DetectorCell
-from aml_pipeline.steps.features import Features
-from aml_pipeline.steps.split import SplitCases
-from aml_pipeline.store.fingerprints import value_digest
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.training.cases import CaseTable
+from aml_pipeline.training.cells import DetectorCell
+from aml_pipeline.training.features import Features
+from aml_pipeline.training.split import SplitCases
 from benchmarks.detection.runs import Setup, build, cell_predictions, predictions
 
 _GFP_DAYS = 14  # the best of 1, 7, 14 and 28 on AMLGentex's validation days

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aml_pipeline.catalog import catalog
+from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
-from aml_pipeline.steps.cases import CaseLabels, CaseTable
-from aml_pipeline.steps.catalog import catalog
-from aml_pipeline.steps.cells import Cell
-from aml_pipeline.steps.grid import Grid
-from aml_pipeline.steps.run import Run
-from aml_pipeline.steps.split import SplitCases
+from aml_pipeline.sources.pinning import start_run
+from aml_pipeline.training.cases import CaseLabels, CaseTable
+from aml_pipeline.training.cells import Cell
+from aml_pipeline.training.grid import Grid
+from aml_pipeline.training.split import SplitCases
 from benchmarks.homes import DATASET, write_home
 
 SEEDS = 5
@@ -34,7 +35,7 @@ class Setup:
         folder.mkdir(exist_ok=True)
         write_home(folder, self.dataset(folder) | {"seeds": list(range(seeds))})
         home = Home(folder / "aml.yaml", folder / ".aml")
-        return Run.start(home, DATASET, overrides=parse_assignments(self.assignments))
+        return start_run(home, DATASET, overrides=parse_assignments(self.assignments))
 
 
 def build(run: Run, asset: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aml_pipeline.sources.simulator.bank import simulate_bank
+from aml_pipeline.simulator.bank import simulate_bank
 from benchmarks.inputs import PUBLIC_DATA
 
 _COLUMNS = {name: name for name in ("time", "sender", "receiver", "amount", "label")}

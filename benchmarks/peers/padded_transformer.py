@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding_bag, normalize
 
-from aml_pipeline.batches.slices import PADDING, Slice
 from aml_pipeline.detectors.transformer.network import Network
+from aml_pipeline.tensors.slices import PADDING, Slice
 
 _SCORING_BATCH = {"cpu": 512, "cuda": 16_384}  # as ours
 _KINDS = ("weight", "bias")

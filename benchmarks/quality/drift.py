@@ -7,16 +7,17 @@ from tempfile import mkdtemp
 
 import polars as pl
 
+from aml_pipeline.engine.run import Run
+from aml_pipeline.governance.candidate import Candidate
+from aml_pipeline.model.package import Package
+from aml_pipeline.model.reference import Profile
 from aml_pipeline.monitoring.drift import DriftJudge
-from aml_pipeline.monitoring.package import Package
 from aml_pipeline.monitoring.profiles import profile_periods
-from aml_pipeline.monitoring.reference import Profile
 from aml_pipeline.monitoring.share_drift import LONGEST_POOL
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.steps.candidate import Candidate
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
 from benchmarks.detection.runs import build
 from benchmarks.harness import Facts, Session
 from benchmarks.homes import DATASET, write_home
@@ -40,7 +41,7 @@ class Watch:
         folder = Path(mkdtemp(dir=scratch))
         payments.write_parquet(folder / "payments.parquet")
         write_home(folder, bank.entry | {"path": "payments.parquet", "detectors": ["gbdt"]})
-        run = Run.start(Home(folder / "aml.yaml", folder / ".aml"), DATASET)
+        run = start_run(Home(folder / "aml.yaml", folder / ".aml"), DATASET)
         build(run, "evaluation")
         return cls(run, Package.load(Candidate(run).train_and_pack().path()), bank)
 

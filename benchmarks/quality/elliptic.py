@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from aml_pipeline.steps.catalog import detector_asset, variants
+from aml_pipeline.training.names import detector_asset, variants
 from benchmarks.detection import datasets
 from benchmarks.detection.intervals import by_seed, compare, in_words
 from benchmarks.detection.peers import forest_predictions

@@ -16,7 +16,7 @@ _EVERY = 10
 
 
 def prepare(folder: Path, size: int) -> None:
-    from aml_pipeline.batches.scaling import Scaler
+    from aml_pipeline.tensors.scaling import Scaler
     from benchmarks.inputs import blended_features
 
     features = blended_features(size).astype(np.float32)

@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained, Pretrainer
 from aml_pipeline.settings.detectors import Pretraining
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
 from benchmarks import neural
 from benchmarks.harness import Facts, Row, Trial, require
 from benchmarks.neural import DEVICE
@@ -31,9 +31,9 @@ _STEPS = _OPTIONS.anchors_per_epoch // _OPTIONS.batch_size
 
 def prepare(folder: Path, size: int) -> None:
     """A smaller size takes the first time steps that hold so many nodes."""
+    from aml_pipeline.engine.arrays import write_graph
     from aml_pipeline.knn.graph import knn_graph
     from aml_pipeline.settings.pipeline import KnnSettings
-    from aml_pipeline.store.arrays import write_graph
     from benchmarks.inputs import full_size_elliptic
 
     neural.write_cases(folder, full_size_elliptic)
@@ -49,7 +49,7 @@ def _cases(folder: Path, size: int) -> Slice:
 
 def _inputs(trial: Trial) -> tuple[Slice, Csr, Scaler, Tensor]:
     """The last is each step's anchors, from the warm-up on."""
-    from aml_pipeline.store.arrays import map_graph
+    from aml_pipeline.engine.arrays import map_graph
 
     data, rng = _cases(trial.folder, trial.size), np.random.default_rng(0)
     anchors = [rng.choice(len(data), _OPTIONS.batch_size, False) for _ in range(_STEPS + 1)]

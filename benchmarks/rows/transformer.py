@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.slices import PADDING, Slice
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.detectors.transformer.detector import Transformer
 from aml_pipeline.detectors.transformer.inputs import fit_scalers
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.slices import PADDING, Slice
 from benchmarks import neural
 from benchmarks.harness import Facts, Row, Trial, require
 from benchmarks.neural import DEVICE

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.tensors import uniform
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines.self_supervision import SelfSupervised, Subgraph, Task
 from aml_pipeline.detectors.gcpal.detector import Gcpal
 from aml_pipeline.errors import UnsuitedError
 from aml_pipeline.settings.baselines import Masking, SelfSupervision
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.indexing import uniform
+from aml_pipeline.tensors.views import View
 
 
 class EdgeReconstruction(Task):

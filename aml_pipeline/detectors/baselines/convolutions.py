@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.tensors import Cases
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.settings.baselines import Supervised
 from aml_pipeline.settings.detectors import EncoderKind
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.indexing import Cases
+from aml_pipeline.tensors.views import View
 
 
 class GraphNetwork(Network):

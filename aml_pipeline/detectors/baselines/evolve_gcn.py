@@ -10,22 +10,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Block
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import on_device
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines.convolutions import GraphNetwork
 from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
 from aml_pipeline.detectors.gcpal.encoder import Gcn
 from aml_pipeline.errors import UnsuitedError, UserError
 from aml_pipeline.settings import baselines as settings
+from aml_pipeline.tensors.blocks import Block
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import on_device
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 _KEEP_BIAS = 4.0  # an untrained GRU keeps 98% of the weights at each step, so they start alike
 
 
-class Calendar(nn.Module):
+class StepCounter(nn.Module):
     """Numbers the steps from the first training time, whatever a slice holds."""
 
     span: Tensor
@@ -86,7 +86,7 @@ class EvolvingLayer(nn.Module):
 class EvolvingNetwork(GraphNetwork):
     def __init__(self, inputs: int, options: settings.EvolveGcn) -> None:
         super().__init__(inputs, options, "gcn", skip=False)
-        self.calendar = Calendar()
+        self.calendar = StepCounter()
         for depth in range(options.layers):
             size = options.width if depth else inputs
             self.encoder.layers[depth] = EvolvingLayer(size, options.width)

@@ -9,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import uniform
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.baselines.networks import CHUNK_ROWS
-from aml_pipeline.detectors.baselines.random_forest import RandomForest
 from aml_pipeline.detectors.baselines.self_supervision import SelfSupervised, Subgraph, Task
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
 from aml_pipeline.detectors.labels import Labelled
+from aml_pipeline.detectors.trees.random_forest import RandomForest
 from aml_pipeline.settings import baselines as settings
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import uniform
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 
 class Infomax(Task):

@@ -13,17 +13,17 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import Cases
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings.registry import SECTIONS
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import Cases
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 CHUNK_ROWS = 8192
 

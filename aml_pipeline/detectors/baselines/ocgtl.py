@@ -8,13 +8,13 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.tensors import Cases
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.settings import baselines as settings
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.indexing import Cases
+from aml_pipeline.tensors.views import View
 
 _MARGIN = 5.0  # by which an illicit case's anomaly should exceed the licit mean
 _CALIBRATION_CASES = 10_000  # of each class

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import Slice
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.transformer.detector import Transformer
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import Slice
 
 
 def _unlinked(data: Slice) -> Slice:

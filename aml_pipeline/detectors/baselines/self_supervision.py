@@ -9,20 +9,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import on_device
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Runtime
-from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
+from aml_pipeline.detectors.checkpoints import FitState, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
 from aml_pipeline.detectors.training import finite_loss
 from aml_pipeline.settings.baselines import SelfSupervision
 from aml_pipeline.settings.detectors import EncoderKind
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import on_device
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 _MOST_ANCHORS = 250_000  # a larger dataset is sampled, so that its features need not all be scaled
 
@@ -95,7 +95,7 @@ class SelfSupervised:
                 optimiser.step()
                 losses.append(loss.detach())
             figures = {"loss": finite_loss(torch.stack(losses).mean())}
-            save_checkpoint(runtime.checkpoint, task, optimiser, Standing(epoch + 1))
+            save_checkpoint(runtime.checkpoint, task, optimiser, FitState(epoch + 1))
             runtime.progress(epoch + 1, options.epochs, figures)
         shape = options.encoder(task.kind)
         Pretrained(task.encoder, scaler, data.feature_names, shape).save(folder)

@@ -11,17 +11,17 @@ from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import Cases, is_accelerator
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
 from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import Cases, is_accelerator
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 _CPU_CHUNK, _GPU_CHUNK = 8192, 262_144
 

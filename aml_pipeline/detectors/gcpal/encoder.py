@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.tensors import Cases
-from aml_pipeline.batches.views import View
 from aml_pipeline.settings.detectors import Pretraining
+from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.indexing import Cases
+from aml_pipeline.tensors.views import View
 
 _ATTENTION_HEADS = 4
 

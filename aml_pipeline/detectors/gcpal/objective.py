@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.contrastive import info_nce
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.settings.detectors import Pretraining
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.views import View
 
 
 def positive_graph(edges: Csr, knn: Csr) -> Csr:

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import on_device
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Runtime
-from aml_pipeline.detectors.checkpoints import Standing, epoch_generator, resume, save_checkpoint
+from aml_pipeline.detectors.checkpoints import FitState, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
 from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.training import finite_loss
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings.detectors import Pretraining
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import on_device
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def pretrain(data: Slice, knn: Csr, options: Pretraining, runtime: Runtime) -> P
         state = (runtime.checkpoint, trainer.objective, trainer.optimiser)
         for epoch in range(resume(*state).epoch, options.epochs):
             figures = trainer.run_epoch(epoch)
-            save_checkpoint(*state, Standing(epoch + 1))
+            save_checkpoint(*state, FitState(epoch + 1))
             runtime.progress(epoch + 1, options.epochs, figures)
     encoder.cpu().eval()
     return pretrained

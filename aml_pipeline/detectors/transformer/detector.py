@@ -12,12 +12,6 @@ from scipy.special import expit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import Slice
-from aml_pipeline.batches.tensors import distinct, is_accelerator, on_device
-from aml_pipeline.batches.views import View
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.gradients import integrated_gradients
 from aml_pipeline.detectors.training import train_classifier
@@ -26,6 +20,12 @@ from aml_pipeline.detectors.transformer.inputs import Inputs, fit_scalers
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings import detectors as settings
+from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.indexing import distinct, is_accelerator, on_device
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import Slice
+from aml_pipeline.tensors.views import View
 
 # On a CPU, activations of this many sequences stay in the cache.
 _CPU_CHUNK, _GPU_CHUNK = 512, 16_384

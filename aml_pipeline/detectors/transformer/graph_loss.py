@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from aml_pipeline.batches.blocks import Block
 from aml_pipeline.detectors.contrastive import info_nce
+from aml_pipeline.tensors.blocks import Block
 
 _TEMPERATURE = 0.5
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aml_pipeline.batches.blocks import Rows
-from aml_pipeline.batches.graphs import Graph
-from aml_pipeline.batches.histories import Histories
-from aml_pipeline.batches.scaling import Scaler
-from aml_pipeline.batches.slices import PADDING, Sequences, Slice
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.detectors import Scaling
+from aml_pipeline.tensors.blocks import Rows
+from aml_pipeline.tensors.graphs import Graph
+from aml_pipeline.tensors.histories import Histories
+from aml_pipeline.tensors.scaling import Scaler
+from aml_pipeline.tensors.slices import PADDING, Sequences, Slice
 
 _CHUNK_ROWS = 100_000
 

@@ -6,10 +6,10 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from aml_pipeline.batches.blocks import Block, Rows
-from aml_pipeline.batches.histories import Packed
-from aml_pipeline.batches.slices import ROLE_COUNT
 from aml_pipeline.settings.detectors import Transformer
+from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.histories import Packed
+from aml_pipeline.tensors.slices import ROLE_COUNT
 
 _GAP_SCALE = 5.0  # log1p of about a week, in hours
 # cuDNN's kernel is left out. It builds a plan for each shape, and each batch here has another.

@@ -3,11 +3,11 @@
 import numpy as np
 from numba import njit
 
-from aml_pipeline.batches.slices import PADDING, Sequences
 from aml_pipeline.cases.accounts import party_rows
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.features.sequences.layout import Role, time_gaps
+from aml_pipeline.tensors.slices import PADDING, Sequences
 
 
 def account_sequences(ledger: Ledger, cases: Cases, length: int) -> Sequences:

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from aml_pipeline.batches.slices import PADDING
 from aml_pipeline.settings.clock import HOUR
+from aml_pipeline.tensors.slices import PADDING
 
 _ROWS_AT_ONCE = 1 << 14  # bounds the 64-bit temporaries
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit
 
-from aml_pipeline.batches.csr import Csr
-from aml_pipeline.batches.slices import PADDING, Sequences
 from aml_pipeline.features.sequences.layout import Role, time_gaps
+from aml_pipeline.tensors.csr import Csr
+from aml_pipeline.tensors.slices import PADDING, Sequences
 
 
 def node_sequences(time: np.ndarray, parents: Csr, length: int) -> Sequences:

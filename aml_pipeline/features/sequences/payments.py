@@ -3,10 +3,10 @@
 import numpy as np
 from numba import njit
 
-from aml_pipeline.batches.slices import PADDING, Sequences
 from aml_pipeline.cases.ledger import EXTERNAL, Ledger
 from aml_pipeline.cases.payments import find_recent_payments
 from aml_pipeline.features.sequences.layout import Role, time_gaps
+from aml_pipeline.tensors.slices import PADDING, Sequences
 
 
 def payment_sequences(

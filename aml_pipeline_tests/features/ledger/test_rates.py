@@ -5,18 +5,18 @@ import polars as pl
 import pytest
 import yaml
 
+from aml_pipeline.alerts.reasons import explain_targets
+from aml_pipeline.catalog import data_entries
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.ledger.build import fit_plan
 from aml_pipeline.features.ledger.money import is_money
 from aml_pipeline.features.ledger.rates import complete_rates
-from aml_pipeline.monitoring.reasons import explain_targets
+from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.clock import DAY, FOREVER
 from aml_pipeline.settings.features import FeatureSettings
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.steps.archive import Archive
-from aml_pipeline.steps.catalog import data_entries
-from aml_pipeline.steps.features import PLAN, Features
-from aml_pipeline.steps.run import Run
+from aml_pipeline.sources.pinning import start_run
+from aml_pipeline.training.features import PLAN, Features
 from aml_pipeline_tests.features.ledger.ledgers import (
     all_accounts,
     all_payments,
@@ -119,10 +119,10 @@ def home_without_given_rates(tmp_path_factory):
 
 
 def test_a_trained_home_keeps_its_rates(home_without_given_rates):
-    run = Run.start(home_without_given_rates, "bank", overrides={"features.exchange_rates.SEK": 1})
+    run = start_run(home_without_given_rates, "bank", overrides={"features.exchange_rates.SEK": 1})
     for entry in data_entries(run.settings):
         entry.bind(run).materialise()
-    then = run.archive.card(1).plan.money.rates
+    then = Archive.of(run).card(1).plan.money.rates
     now = Features(run, "lf").ensure().json(PLAN)["money"]["rates"]
     assert now == pytest.approx({name: rate / then["SEK"] for name, rate in then.items()})
 

@@ -1,0 +1,203 @@
+"""The assets that a dataset's settings call for. Dagster loads this, so it imports no step."""
+
+import importlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from aml_pipeline.detectors.registry import ENSEMBLE
+from aml_pipeline.engine.run import Run
+from aml_pipeline.settings.compute import Work
+from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.registry import DETECTORS
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.training.names import detector_asset, detector_work, encoder_asset, variants
+from aml_pipeline.validation import rules
+
+_FEATURE_SETS = {
+    "lf": "Local features (LF): what each case says about itself.",
+    "af": "All features (AF): the local ones, and those of the case's history and neighbours.",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    step: str  # its module and class within this package
+    needs: tuple[str, ...]
+    description: str
+    arguments: tuple[str, ...] = ()
+    checks: dict[str, str] = field(default_factory=dict)
+    blocking: bool = True  # whether a failed check withholds the output
+    job: Literal["training", "arrivals", "scoring"] = "training"
+    work: Work | None = None  # where it is heavy: the kind that sets its pool and its requests
+
+    def bind(self, run: Run, *more: Any) -> Any:
+        module, _, name = self.step.rpartition(".")
+        step_type = getattr(importlib.import_module(f"aml_pipeline.{module}"), name)
+        return step_type(run, *self.arguments, *more)
+
+
+_OPERATING_ENTRIES = [
+    Entry(
+        "champion",
+        "governance.champion.Champion",
+        ("evaluation",),
+        "Registers the selected model, and judges it against the floor or the champion.",
+        work="scoring",
+    ),
+    Entry(
+        "performance",
+        "scoring.performance.Performance",
+        ("champion",),
+        "How the issued scores did in each period whose labels have matured.",
+        checks=rules.PERFORMANCE_RULES,
+        blocking=False,
+    ),
+    Entry(
+        "report",
+        "governance.report.Report",
+        ("performance",),
+        "One HTML file for a model-risk review.",
+    ),
+    Entry(
+        "arrivals",
+        "scoring.arrivals.Arrivals",
+        ("champion",),
+        "Reads and validates the files that are new, and finds the periods to score.",
+        checks=rules.ARRIVAL_RULES,
+        blocking=False,
+        job="arrivals",
+    ),
+    Entry(
+        "scores",
+        "scoring.scores.Scores",
+        ("arrivals",),
+        "The champion's score and rank for every case of a period, kept for good.",
+        checks=rules.VOLUME_RULES,
+        blocking=False,
+        job="scoring",
+        work="scoring",
+    ),
+    Entry(
+        "alerts",
+        "scoring.alerts.Alerts",
+        ("scores",),
+        "A period's accounts to review, ranked and with their reasons.",
+        job="scoring",
+        work="scoring",  # in a process of its own, it scores the period again
+    ),
+    Entry(
+        "drift",
+        "scoring.drift.Drift",
+        ("scores",),
+        "How far a period's features and scores are from training.",
+        checks=rules.DRIFT_RULES,
+        blocking=False,
+        job="scoring",
+    ),
+]
+
+
+def catalog(settings: Settings) -> dict[str, Entry]:
+    chosen = variants(settings)
+    members = tuple(detector_asset(*variant) for variant in chosen if variant[0] != ENSEMBLE)
+    entries = data_entries(settings)
+    for detector, feature_set in chosen:
+        entries += _detector_entries(detector, feature_set, members)
+    compared = tuple(detector_asset(*variant) for variant in chosen)
+    description = "Every model's test figures, and the one that did best on validation."
+    entries.append(Entry("evaluation", "training.evaluation.Evaluation", compared, description))
+    scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
+    entries += [replace(entry, work=entry.work and scoring) for entry in _OPERATING_ENTRIES]
+    return {entry.name: entry for entry in entries}
+
+
+def data_entries(settings: Settings) -> list[Entry]:
+    """From the source files to the split, in order."""
+    is_ledger = isinstance(settings.source, PaymentsSource)
+    return [
+        Entry(
+            "source_tables",
+            "training.tables.SourceTables",
+            (),
+            "The source files, read into tables.",
+            work="cpu",
+        ),
+        Entry(
+            "validated_tables",
+            "training.tables.ValidatedTables",
+            ("source_tables",),
+            "The tables, once they pass their checks. Nothing below runs on data that fails.",
+            checks=rules.LEDGER_RULES if is_ledger else rules.GRAPH_RULES,
+        ),
+        Entry(
+            "cases",
+            "training.cases.CaseTable",
+            ("validated_tables",),
+            "The things to score, in time order, and the edges between them.",
+        ),
+        Entry(
+            "labels",
+            "training.cases.CaseLabels",
+            ("cases",),
+            "The label of each case that has one.",
+        ),
+        Entry(
+            "split",
+            "training.split.SplitCases",
+            ("cases", "labels"),
+            "The train, validation and test parts, and the labels that each budget may use.",
+            checks=rules.LEDGER_SPLIT_RULES if is_ledger else rules.SPLIT_RULES,
+        ),
+    ]
+
+
+def _detector_entries(detector: str, feature_set: str, members: tuple[str, ...]) -> list[Entry]:
+    kind, only = DETECTORS[detector], (feature_set,)
+    features, knn = f"features_{feature_set}", f"knn_graph_{feature_set}"
+    entries = [
+        Entry(
+            features,
+            "training.features.Features",
+            ("split",),
+            _FEATURE_SETS[feature_set],
+            only,
+            work="cpu",
+        )
+    ]
+    needs: tuple[str, ...] = members if detector == ENSEMBLE else (features,)
+    if kind.needs_encoder:
+        needs = (encoder_asset(detector, feature_set),)
+        similar = "Each case's most similar cases, found with FAISS."
+        pretrained = "The graph encoder, pretrained by contrast and without labels."
+        entries.append(
+            Entry(knn, "training.pretraining.KnnGraph", (features,), similar, only, work="cpu")
+        )
+        entries.append(
+            Entry(
+                needs[0],
+                "training.pretraining.PretrainedEncoder",
+                (knn,),
+                pretrained,
+                only,
+                work="pretraining",
+            )
+        )
+    if kind.pretrains:
+        needs, step = (
+            (encoder_asset(detector, feature_set),),
+            "training.self_supervision.BaselineEncoder",
+        )
+        pretrained = f"The graph encoder of {detector}, pretrained without labels."
+        whose = (feature_set, detector)
+        entries.append(Entry(needs[0], step, (features,), pretrained, whose, work="pretraining"))
+    if kind.needs_sequences:
+        needs += ("sequences",)
+        history = "The payments or nodes that lead up to each case."
+        entries.append(
+            Entry("sequences", "training.features.CaseSequences", ("split",), history, work="cpu")
+        )
+    description = f"{kind.description} One model for each label ratio and seed."
+    name = detector_asset(detector, feature_set)
+    arguments, work = (detector, feature_set), detector_work(detector)
+    return [*entries, Entry(name, "training.grid.Grid", needs, description, arguments, work=work)]

@@ -1,0 +1,128 @@
+"""Registers the selected model and applies the promotion rule to it."""
+
+import shutil
+from dataclasses import dataclass
+
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import MANIFEST, Output
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.stamps import STAMPS
+from aml_pipeline.engine.step import Link, Outcome
+from aml_pipeline.evaluation.promotion import Judgement, judge_against_unchecked, judge_floor
+from aml_pipeline.governance.candidate import Candidate
+from aml_pipeline.governance.contest import hold_contest
+from aml_pipeline.governance.decisions import decide, mirror_in_mlflow
+from aml_pipeline.model.archive import CHALLENGED, PROMOTED, REFUSED, Archive
+from aml_pipeline.settings.retraining import recipe, retraining_overrides
+from aml_pipeline.tracking.locations import MlflowLocation
+from aml_pipeline.training.evaluation import Evaluation, headline
+from aml_pipeline.training.split import SplitCases
+
+_RULE = "the promotion rule"
+
+
+@dataclass(frozen=True)
+class Champion:
+    run: Run
+
+    def materialise(self) -> Outcome:
+        run, candidate = self.run, Candidate(self.run).train_and_pack()
+        with Archive.of(run).decisions.lock:
+            if run.preset == "quick" and Archive.of(run).standing().champion:
+                note = "A quick run never challenges the champion."
+            else:
+                version = self._record(candidate)
+                self._judge(version)
+                decision = Archive.of(run).standing().latest[version]
+                note = "Version {version} {action}: {reason}.".format(**decision)
+            mirror_in_mlflow(run)
+            standing = Archive.of(run).standing()
+        run.log(note)
+        metadata = {
+            "decision": note,
+            "champion_version": str(standing.champion or ""),
+            "champion_checked": bool(
+                standing.champion and Archive.of(run).is_checked(standing.champion)
+            ),
+            "challenger_version": str(standing.challenger or ""),
+            "mlflow": Link(MlflowLocation(run.home).page_url(f"models/{run.dataset}")),
+            "trained_on": run.source_digest if self._is_configured_recipe() else "",
+        }
+        return Outcome(value_digest([candidate.fingerprint, standing.champion])[:32], metadata)
+
+    def _is_configured_recipe(self) -> bool:
+        """An experiment must not make the schedule think that it has nothing to do."""
+        run = self.run
+        configured = run.home.settings(run.dataset)
+        scheduled = run.home.settings(run.dataset, overrides=retraining_overrides(configured))
+        return run.preset == "default" and recipe(run.settings) in map(
+            recipe, (configured, scheduled)
+        )
+
+    def _record(self, candidate: Output) -> int:
+        run = self.run
+        for model in Archive.of(run).models.all():
+            if model.summary["fingerprint"] == candidate.fingerprint:
+                return model.summary["number"]
+        summary = candidate.summary | {
+            "fingerprint": candidate.fingerprint,
+            "test": headline(Evaluation(run).selected()[1]),
+            "preset": run.preset,
+            "settings": run.settings.model_dump(mode="json"),
+            "sources": run.sources,
+            "usage_log": run.usage_log and run.usage_log.name,
+        }
+        without_manifest = shutil.ignore_patterns(MANIFEST, STAMPS)
+        record = Archive.of(run).models.append(
+            summary,
+            lambda to: shutil.copytree(
+                candidate.path(), to, ignore=without_manifest, dirs_exist_ok=True
+            ),
+        )
+        return record.summary["number"]
+
+    def _judge(self, version: int) -> None:
+        run, standing = self.run, Archive.of(self.run).standing()
+        if version in standing.ever_promoted:
+            return  # it is the champion, or someone rolled it back
+        split = SplitCases(run).output().fingerprint
+        rules = [run.settings.promotion_rule, run.settings.alerts, run.settings.period]
+        evidence = value_digest([split, standing.champion, rules])
+        decision = standing.latest.get(version)
+        if (
+            not decision
+            or decision["evidence"] != evidence
+            or standing.challenger not in (None, version)
+        ):
+            test = Evaluation(run).selected_test_cases()
+            labels, scores = test["label"].to_numpy(), test["score"].to_numpy()
+            judgement = judge_floor(labels, scores, run.settings.promotion_rule)
+            Archive.of(run).package(version)  # one that cannot load must not become champion
+            if not standing.champion:
+                action = PROMOTED if judgement.passed else REFUSED
+            else:
+                action, judgement = (
+                    CHALLENGED,
+                    self._challenge(standing.champion, version, judgement),
+                )
+            details = {
+                "passed": judgement.passed,
+                "figures": judgement.figures,
+                "evidence": evidence,
+            }
+            decision = decide(run, action, version, _RULE, judgement.reason, **details)
+        if (
+            decision["action"] == CHALLENGED
+            and decision["passed"]
+            and run.settings.promotion == "auto"
+        ):
+            decide(run, PROMOTED, version, _RULE, decision["reason"], figures=decision["figures"])
+
+    def _challenge(self, champion: int, challenger: int, floor: Judgement) -> Judgement:
+        archive = Archive.of(self.run)
+        if not floor.passed:
+            return floor
+        if archive.is_checked(champion):
+            return hold_contest(self.run, champion, challenger)
+        old, new = (archive.models[v].summary.get("labels", 0) for v in (champion, challenger))
+        return judge_against_unchecked(floor, archive.is_checked(challenger), new, old)

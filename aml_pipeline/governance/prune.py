@@ -1,0 +1,39 @@
+"""Frees the outputs that nothing refers to. Records, and so every champion, lie elsewhere."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from aml_pipeline.engine.liveness import is_alive
+from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.settings.home import Home
+
+
+def prune(home: Home, dry_run: bool) -> tuple[int, int]:
+    """How many outputs, and how many bytes."""
+    runs = home.state_folder("runs")
+    with FileLock(runs / "start.lock"):
+        if any(is_alive(marker) for marker in runs.glob("*.alive")):
+            raise UserError("A run is in progress. Prune when it has ended.")
+        folders = home.state_folder("outputs").iterdir()
+        unused = [path for folder in folders for path in _unused(home, folder)]
+        size = sum(file.stat().st_size for path in unused for file in path.rglob("*"))
+        for path in [] if dry_run else unused:
+            shutil.rmtree(path)
+            path.with_suffix(".lock").unlink(missing_ok=True)
+    return len(unused), size
+
+
+def _unused(home: Home, folder: Path) -> list[Path]:
+    """An output is kept by the latest run of its asset, or by the champion's or challenger's."""
+    archive, runs = Archive(home, folder.name), home.state_folder("runs")
+    logs = sorted(runs.glob(f"*.{folder.name}.*.used"), key=lambda log: log.stat().st_mtime_ns)
+    used = {log.name: log.read_text().split() for log in logs}
+    latest_run = {output.partition("/")[0]: name for name, own in used.items() for output in own}
+    standing = archive.standing()
+    versions = filter(None, (standing.champion, standing.challenger))
+    keepers = {*latest_run.values(), *(archive.models[v].summary["usage_log"] for v in versions)}
+    kept = {folder / output for name in keepers for output in used.get(name, [])}
+    return [path for path in folder.glob("*/*") if path.is_dir() and path not in kept]

@@ -1,0 +1,68 @@
+"""Everything about a model but its weights."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from aml_pipeline.cases.build import CaseRecipe
+from aml_pipeline.features.ledger.plan import FeaturePlan
+from aml_pipeline.features.table import Feature
+from aml_pipeline.model.reference import Reference
+from aml_pipeline.settings.clock import FOREVER, microseconds
+from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, Source
+from aml_pipeline.sources.tables import ATTRIBUTE
+
+CARD = "card.json"
+
+
+class Card(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str  # the recipe, such as "gbdt-af 100% seed 0"
+    source: dict[str, Any]  # how its rows were spelt, without any path
+    cases: CaseRecipe
+    plan: FeaturePlan | None
+    features: list[Feature]
+    local_only: bool
+    sequence_length: int | None
+    hops: int
+    threshold: float
+    reference: Reference
+    ledger_start: int | None = None  # the time of the first payment that it was trained with
+
+    @property
+    def context(self) -> int:
+        """How long before a case the other cases that shape its score can lie."""
+        if self.cases.unit == "payment":
+            return self.hops * microseconds(self.cases.links.look_back)
+        return 0 if self.cases.review_period else FOREVER
+
+    @property
+    def look_back(self) -> int:
+        """The history of rows that a case needs, before its own time."""
+        features = self.plan.look_back if self.plan else 0
+        return self.context + (self.cases.review_period or 0) + features
+
+    @property
+    def hindsight(self) -> int:
+        """How long after its time a case can be scored. An account's whole file has no after."""
+        return self.plan.hindsight if self.plan and not self.cases.spans_whole_file else 0
+
+    def trained_source(self) -> Source:
+        return SOURCE_TYPES[self.source["format"]](**self.source)
+
+    def reading(self, source: Source) -> Source:
+        """Today's paths and spelling, with the attributes that the model was trained on."""
+        if not isinstance(source, LedgerSource) or not self.plan:
+            return source
+        attributes = self.source.get("attributes", [])
+        text = [name for name in attributes if ATTRIBUTE + name in self.plan.categories]
+        return source.model_copy(update={"attributes": attributes, "text_attributes": text})
+
+
+def describe_source(source: Source) -> dict[str, Any]:
+    described = source.model_dump(mode="json", exclude_unset=True, exclude={"labels", "patterns"})
+    for section in (described, described.get("nodes", {}), described.get("edges", {})):
+        if "path" in section:
+            section["path"] = "."
+    return described

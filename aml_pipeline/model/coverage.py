@@ -1,0 +1,57 @@
+"""Which cases a frame of payments can score, because it holds all the rows that shape them."""
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.model.card import Card
+from aml_pipeline.settings.clock import DAY, FOREVER, WEEK
+
+
+def why_unscorable(card: Card, row_times: np.ndarray, case_times: np.ndarray) -> pl.Series:
+    """For each case, which rows the frame lacks, or null. `row_times` are in order."""
+    # An account's time is the last microsecond of its period.
+    needed_from = case_times + (card.cases.unit == "account") - card.look_back
+    if card.ledger_start is not None:  # nothing came before it, so no later case needs more
+        is_later = case_times >= card.ledger_start
+        needed_from[is_later] = needed_from[is_later].clip(min=card.ledger_start)
+    needed_until = case_times + card.hindsight
+    starts_late = _held_from(card, row_times, case_times) > needed_from
+    ends_early = _held_until(card, row_times) < needed_until
+
+    def say(first: int, last: int, lacks_history: bool, lacks_hindsight: bool) -> str | None:
+        write = card.cases.clock.write
+        if lacks_history:
+            start = write(first) if first > -FOREVER // 2 else "the ledger's first payment"
+            return f"The input lacks this case's look-back. Give every row from {start} or earlier."
+        if lacks_hindsight:
+            return (
+                f"The input ends too early for this case. Give every row to {write(last)} or later."
+            )
+        return None
+
+    columns = (column.tolist() for column in (needed_from, needed_until, starts_late, ends_early))
+    return pl.Series("reason", map(say, *columns), pl.String)
+
+
+def _held_from(card: Card, row_times: np.ndarray, case_times: np.ndarray) -> np.ndarray:
+    """For each case, where the unbroken stretch of rows that leads up to it begins.
+
+    A long gap breaks a stretch, since one back-dated row does not make a history.
+    """
+    assert card.plan
+    is_break = np.diff(row_times) > max(card.plan.window_lengths[-1], WEEK)
+    starts = row_times[np.append(True, is_break)]
+    first_stretch_ends = row_times[np.append(is_break, True)][0]
+    if card.ledger_start is not None and starts[0] <= card.ledger_start <= first_stretch_ends:
+        return np.full(len(case_times), starts[0])  # the whole ledger, with any gaps of its own
+    return starts[np.searchsorted(starts, case_times, "right") - 1]
+
+
+def _held_until(card: Card, row_times: np.ndarray) -> int:
+    """No payment marks the end of a review period, so a usual lull before midnight counts."""
+    assert card.plan
+    end = int(row_times[-1]) + card.plan.grain
+    midnight = -(-end // DAY) * DAY
+    if card.cases.review_period and midnight - end <= np.diff(row_times).max(initial=0):
+        end = midnight
+    return end - 1

@@ -1,0 +1,41 @@
+"""The columns that a ledger's model reads, and those of them that must reach it as text."""
+
+import re
+from importlib import import_module
+
+from aml_pipeline.model.card import Card
+from aml_pipeline.settings.sources import LedgerSource, PaymentsSource
+from aml_pipeline.sources.ledger import as_ledger
+from aml_pipeline.sources.payments import declared_columns
+from aml_pipeline.sources.tables import ATTRIBUTE
+
+# What a CSV parser that guesses types would give back in another spelling, such as 0742 or 1.50.
+_RESPELT = re.compile(r"-?0\d+|\+\d+|-?\d+\.\d*0|\d+[eE]\d+|True|TRUE|False|FALSE")
+_DIGITS_ALONE = re.compile(r"%[dmyH](%[dmyYHMS])*")  # a date format whose values may begin with 0
+_NUMBERED_BANKS = {"amlworld": ("From Bank", "To Bank")}  # 010 and 10 are one bank
+
+
+def input_columns(card: Card) -> dict[str, bool]:
+    """By name, whether the column must be text. A graph has none, as CSV cannot hold its edges."""
+    source = _ledger_source(card)
+    if not source or not card.plan:
+        return {}
+    columns = source.columns
+    text = {columns.id, *columns.sender, *columns.receiver}
+    text -= set(_NUMBERED_BANKS.get(source.format, ()))
+    for name in source.attributes:
+        if any(map(_RESPELT.fullmatch, card.plan.categories.get(ATTRIBUTE + name, ()))):
+            text.add(name)
+    if _DIGITS_ALONE.fullmatch(source.date_format or ""):
+        text.update(columns.time)
+    return {name: name in text for name in declared_columns(source)}
+
+
+def _ledger_source(card: Card) -> LedgerSource | None:
+    source = card.trained_source()
+    if isinstance(source, LedgerSource):
+        return source
+    if not isinstance(source, PaymentsSource):
+        return None
+    layout = import_module(f"aml_pipeline.sources.{source.format}")
+    return as_ledger(source, layout.COLUMNS, layout.ATTRIBUTES)

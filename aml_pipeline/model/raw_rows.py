@@ -1,0 +1,92 @@
+"""Scores a data frame of raw rows, for the MLflow model. The file readers read it."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from aml_pipeline.errors import UserError
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.coverage import why_unscorable
+from aml_pipeline.model.input_columns import input_columns
+from aml_pipeline.model.package import Package
+from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
+from aml_pipeline.sources import elliptic
+from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.tables import Tables
+from aml_pipeline.validation.refusal import refuse_invalid
+
+PAYERS = "payers"  # a graph's edges: for each node, the ids of the nodes that paid into it
+# These types' missing values become null in JSON, where NaN is not allowed.
+_NULLABLE = {"score": "Float64", "flagged": "boolean", "reason": "string"}
+
+
+def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
+    """case_id, score, flagged, and the reason where a case has no score.
+
+    Payments and nodes come back in the order of their rows.
+    """
+    card = package.card
+    try:
+        rows = pl.from_pandas(frame)
+    except (pa.ArrowException, OverflowError) as error:
+        raise UserError(f"Give each column one type, with ids as text: {error}") from error
+    _refuse_numbers_for_text(rows, card)
+    source = card.reading(card.trained_source())
+    with TemporaryDirectory() as folder:
+        read = _read_nodes if card.cases.unit == "node" else _read_payments
+        tables = refuse_invalid(read(rows, source, Path(folder)))
+    scored = package.score(tables)
+    table = scored.table().with_columns(
+        flagged=pl.col("score") >= card.threshold, reason=pl.lit(None, pl.String)
+    )
+    if card.cases.unit != "node":
+        times = scored.data.rows["time"].to_numpy(), table["time"].to_numpy()
+        table = table.with_columns(why_unscorable(card, *times))
+    if card.cases.unit != "account":
+        given = tables.frames.get("payments", tables.frames.get("nodes"))
+        assert given is not None
+        table = given.select(case_id="id").join(table, "case_id", maintain_order="left")
+    answer = pl.when(pl.col("reason").is_null()).then(pl.col("score", "flagged"))
+    return table.select("case_id", answer, "reason").to_pandas().astype(_NULLABLE)
+
+
+def _refuse_numbers_for_text(rows: pl.DataFrame, card: Card) -> None:
+    """Whatever made numbers of them may have turned 007 into 7."""
+    text = {column_key(name) for name, is_text in input_columns(card).items() if is_text}
+    for name, dtype in rows.schema.items():
+        if column_key(name) in text and dtype.is_numeric():
+            raise UserError(f"The column {name!r} holds numbers. Give it as text: 007 is not 7.")
+
+
+def _read_payments(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
+    rows.write_parquet(folder / "input.parquet")
+    return read_source(source, [folder / "input.parquet"], labels=False)
+
+
+def _read_nodes(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
+    nodes = source.nodes if isinstance(source, GraphSource) else _ELLIPTIC_NODES
+    if rows.schema.get(PAYERS) not in (pl.List, pl.Array) or nodes.id not in rows.columns:
+        raise UserError(f"The input needs the columns {nodes.id} and {PAYERS}, a list of ids.")
+    edges = rows.select(source=PAYERS, target=nodes.id).explode("source").drop_nulls("source")
+    rows.drop(PAYERS).write_parquet(folder / "input.parquet")
+    edges.write_parquet(folder / "edges.parquet")
+    graph = GraphSource(
+        **source.model_dump(exclude={"format", "path", "nodes", "edges"}),
+        format="graph",
+        nodes=nodes.model_copy(update={"path": folder / "input.parquet"}),
+        edges=EdgeFile(path=folder / "edges.parquet", source="source", target="target"),
+    )
+    return read_source(graph, labels=False)
+
+
+_ELLIPTIC_NODES = NodeFile(
+    path=Path(),
+    id="txId",
+    time="time_step",
+    label="class",
+    features=elliptic.FEATURES,
+    local_features=elliptic.LOCAL_FEATURES,
+)

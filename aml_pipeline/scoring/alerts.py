@@ -1,0 +1,83 @@
+"""Issues the alerts of scored periods. What was issued is never rewritten."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from aml_pipeline.alerts.build import Alert, revisions
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import Output
+from aml_pipeline.engine.step import Outcome
+from aml_pipeline.errors import UserError
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.reports.alert_files import write_alerts
+from aml_pipeline.scoring.pending import may_alert, pending_periods
+from aml_pipeline.scoring.period_scores import ALERTS, period_alerts
+from aml_pipeline.scoring.periods import Calendar, PeriodStep
+
+
+def read_alerts(records: list[Output]) -> list[Alert]:
+    """Every revision, oldest first."""
+    return [
+        alert | {"issued_at": record.summary["recorded_at"]}
+        for record in records
+        for alert in record.json(ALERTS)
+    ]
+
+
+def standing_alerts(records: list[Output]) -> dict[str, Alert]:
+    return {alert["alert_id"]: alert for alert in read_alerts(records)}
+
+
+class Alerts(PeriodStep):
+    def materialise(self) -> Outcome:
+        run, periods = self.run, self.periods
+        with Archive.of(run).alerts.lock:
+            scores, earlier = Archive.of(run).latest_scores(), Archive.of(run).alerts.all()
+            issued = {record.summary["period"]: record.summary for record in earlier}
+            pending = pending_periods(run)
+            # A period's alerts change only with its data: a new champion leaves them alone.
+            first_time = may_alert(run, scores.keys() - issued.keys())
+            due = [period for period in periods if period in pending.versions.keys() | first_time]
+            if unscored := [period for period in due if period not in scores]:
+                raise UserError(
+                    f"{len(unscored)} periods have no scores. Materialise scores first."
+                )
+            versions = {period: scores[period].summary["version"] for period in due}
+            if any(Calendar.of(run, versions[p]).is_corrected(scores[p].summary) for p in due):
+                raise UserError("The data has changed since it was scored. Materialise scores.")
+            appended = []
+            for period, current in sorted(period_alerts(run, versions).items()):
+                own = [record for record in earlier if record.summary["period"] == period]
+                appended.append(self._append(scores[period], standing_alerts(own), current))
+        if pending.blocked.keys() & set(periods):
+            pending.refuse_blocked()
+        counts = {s: sum(record.summary[s] for record in appended) for s in _STATUSES}
+        folder = appended[-1].folder if appended else Archive.of(run).alerts.folder
+        numbers = [record.summary["number"] for record in earlier + appended]
+        return Outcome(value_digest(numbers)[:32], counts | {"folder": folder})
+
+    def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
+        lineage = {name: scores.summary[name] for name in _FROM_SCORES}
+        shown = {
+            "period": lineage["period_name"],
+            "model_version": lineage["version"],
+            "threshold": lineage["threshold"],
+            "input_digest": lineage["input_digest"],
+        }
+        changes = [alert | shown for alert in revisions(standing, current)]
+        counts = {status: sum(c["status"] == status for c in changes) for status in _STATUSES}
+        summary = lineage | counts | {"scores_record": scores.summary["number"]}
+        return Archive.of(self.run).alerts.append(summary, partial(self._write, changes))
+
+    def _write(self, changes: list[Alert], folder: Path) -> None:
+        (folder / ALERTS).write_text(json.dumps(changes))
+        for suffix in ("parquet", "csv", "html"):
+            write_alerts(changes, self.run.dataset, folder / f"alerts.{suffix}")
+
+
+_STATUSES = ("raised", "revised", "withdrawn")
+_FROM_SCORES = (
+    *("period", "period_name", "period_length", "version"),
+    *("threshold", "input_digest", "oldest_input", "own_input", "cases"),
+)

@@ -1,0 +1,115 @@
+"""Measures issued scores against the labels that have matured since."""
+
+import json
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from aml_pipeline.engine.checks import Check
+from aml_pipeline.engine.outputs import Output, Summary
+from aml_pipeline.engine.progress import Reporter
+from aml_pipeline.engine.step import Outcome
+from aml_pipeline.evaluation.metrics import AT_BUDGET, all_figures, labelled_figures
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.scoring.scores import read_scores
+from aml_pipeline.tracking.tracked import TrackedStep
+from aml_pipeline.training.cases import TABLE, CaseTable
+from aml_pipeline.training.split import SplitCases, parts_file
+
+if TYPE_CHECKING:
+    from aml_pipeline.tracking.tracker import TrackedRun
+
+PERIODS = "periods.json"
+
+
+class Performance(TrackedStep):
+    asset = "performance"
+    code = ("evaluation/metrics.py", "detectors/ranking.py")
+
+    @cached_property
+    def _records(self) -> list[Output]:
+        """The scores that raised each period's alerts, unless their model was fitted on it."""
+        archive, records = Archive.of(self.run), []
+        for period, alerts in sorted(archive.latest_alerts().items()):
+            until = archive.models[alerts.summary["version"]].summary["fitted_until"]
+            if until is not None and period >= until:
+                records.append(archive.scores[alerts.summary["scores_record"]])
+        return records
+
+    def params(self) -> dict[str, Any]:
+        return {"min_illicit": self.run.settings.promotion_rule.min_illicit}
+
+    def inputs(self) -> dict[str, Any]:
+        return self.params() | {
+            "scores": [record.digest() for record in self._records],
+            "labels": SplitCases(self.run).output().digest(parts_file(self.run.settings.seeds[0])),
+            "cases": CaseTable(self.run).output().digest(TABLE),
+        }
+
+    def compute(self, folder: Path, reporter: Reporter) -> Summary:
+        periods, recent, illicit = [], [], 0
+        for record, labelled in reversed(self._labelled()):
+            figures = all_figures(labelled)
+            named = {key: record.summary[key] for key in ("period_name", "version")}
+            periods.append(
+                named
+                | figures
+                | {"step": record.summary["period"] // record.summary["period_length"]}
+            )
+            if illicit < self.params()["min_illicit"]:
+                recent.append(labelled)
+                illicit += int(labelled["label"].sum())
+        (folder / PERIODS).write_text(json.dumps(periods[::-1]))
+        summary: Summary = {"mature_periods": len(periods)}
+        if illicit >= self.params()["min_illicit"]:
+            tested = Archive.of(self.run).models[periods[0]["version"]].summary["test"]
+            summary["recent_average_precision"] = labelled_figures(pl.concat(recent))[
+                "average_precision"
+            ]
+            summary["tested_average_precision"] = tested.get("average_precision")
+        return summary
+
+    def _labelled(self) -> list[tuple[Output, pl.DataFrame]]:
+        if not self._records:
+            return []
+        parts = SplitCases(self.run).parts(self.run.settings.seeds[0]).select("label", "mature")
+        known = CaseTable(self.run).table("case_id").hstack(parts).filter("mature").drop_nulls()
+        scores = pl.concat(
+            read_scores(record).select(
+                "case_id", "score", "flagged", "alerted", record=pl.lit(index)
+            )
+            for index, record in enumerate(self._records)
+        )
+        joined = scores.join(known, "case_id").sort("record").partition_by("record")
+        return [(self._records[part["record"][0]], part) for part in joined]
+
+    def log_output(self, tracked: "TrackedRun", output: Output) -> None:
+        super().log_output(tracked, output)
+        shown = ("f1", "precision", "recall", "average_precision", *AT_BUDGET)
+        tracked.log_series(
+            [
+                (p["step"], {f"issued_{name}": p[name] for name in shown})
+                for p in output.json(PERIODS)
+            ]
+        )
+
+    def materialise(self) -> Outcome:
+        outcome, summary = super().materialise(), self.output().summary
+        if "recent_average_precision" not in summary:
+            remark = "Too few labels of issued scores have matured to judge by."
+            return replace(outcome, checks=[Check.of("performance_holds", [], remark)])
+        recent, tested = summary["recent_average_precision"], summary["tested_average_precision"]
+        settings = self.run.settings
+        if tested is None:  # an unchecked model claimed no figure, so the floor stands in
+            lowest = settings.promotion_rule.min_average_precision
+            expected = f"the floor is {lowest:g}"
+        else:
+            lowest, expected = (
+                settings.drift.min_performance * tested,
+                f"was {tested:.3f} in the test",
+            )
+        problems = [f"average precision is {recent:.3f}, and {expected}"] if recent < lowest else []
+        return replace(outcome, checks=[Check.of("performance_holds", problems)])

@@ -1,0 +1,115 @@
+"""Which periods a model can score, and what goes into each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import Summary
+from aml_pipeline.engine.run import Run
+from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.alert_rule import AlertRule
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.card import Card
+from aml_pipeline.monitoring.drift import DriftJudge
+from aml_pipeline.scoring.history import GraphHistory, History
+from aml_pipeline.scoring.ledger_history import LedgerHistory, reading_digest
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.sources import PaymentsSource
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The dataset's periods as one model sees them. A period is named by its start."""
+
+    run: Run
+    version: int
+
+    @classmethod
+    def of(cls, run: Run, version: int) -> "Calendar":
+        return run.remember(("calendar", version), lambda: cls(run, version))
+
+    @property
+    def card(self) -> Card:
+        return Archive.of(self.run).card(self.version)
+
+    @cached_property
+    def history(self) -> History:
+        run, source = self.run, self.card.reading(self.run.settings.source)
+        if isinstance(source, PaymentsSource):
+            reading = reading_digest(source)
+            return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))
+        return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
+
+    @property
+    def rule(self) -> AlertRule:
+        return AlertRule.of(self.run.settings.alerts, self.card.threshold)
+
+    @cached_property
+    def drift_judge(self) -> DriftJudge:
+        return DriftJudge(self.card)
+
+    @property
+    def length(self) -> int:
+        return microseconds(self.run.settings.period)
+
+    @cached_property
+    def starts(self) -> dict[str, int]:
+        """By partition name, from the first period with rows to the last, empty ones too."""
+        known = self.history.periods
+        every = range(min(known), max(known) + 1, self.length)
+        return {self.card.cases.clock.write(start): start for start in every}
+
+    @cached_property
+    def ready(self) -> set[int]:
+        """The periods that hold cases, and whose hindsight has arrived."""
+        known, review = self.history.periods, self.card.cases.review_period
+        if self.card.cases.spans_whole_file:
+            return {max(known)}
+        ends = {(start // review + 1) * review - 1 for start in known} if review else known
+        starts = {end // self.length * self.length for end in ends}
+        return {start for start in starts if start + self.card.hindsight <= max(known)}
+
+    def _seen(self, period: int) -> list[list]:
+        first, last = period - self.card.look_back, period + self.length - 1 + self.card.hindsight
+        found = self.history.periods.items()
+        return [[start, *rows] for start, rows in found if first - self.length < start <= last]
+
+    def inputs(self, period: int) -> Summary:
+        """What goes into a period's scores, in brief."""
+        seen = self._seen(period)
+        return {
+            "input_digest": value_digest(seen),
+            "oldest_input": seen[0][:2] if seen else [period, 0],
+            "own_input": self.history.periods.get(period, (0, ""))[1],
+        }
+
+    def is_corrected(self, issued: Summary) -> bool:
+        period, now = issued["period"], self.inputs(issued["period"])
+        oldest, rows_then = issued["oldest_input"]
+        if self.history.periods.get(oldest, (0, ""))[0] < rows_then / 2:
+            # Old files were cleared away, which corrects nothing. Its own rows can still change.
+            is_there = self.history.periods.get(period, (0, ""))[0] > issued["cases"] / 2
+            return is_there and period in self.ready and now["own_input"] != issued["own_input"]
+        is_emptied = self.card.cases.unit != "account" and period < max(self.ready, default=period)
+        return (period in self.ready or is_emptied) and now["input_digest"] != issued[
+            "input_digest"
+        ]
+
+
+@dataclass(frozen=True)
+class PeriodStep:
+    """A step of the scoring job, for the partitions with these names."""
+
+    run: Run
+    names: list[str]
+    only_pending: bool
+
+    @cached_property
+    def periods(self) -> list[int]:
+        run = self.run
+        starts = Calendar.of(run, Archive.of(run).champion()).starts
+        if strangers := [name for name in self.names if name not in starts]:
+            raise UserError(
+                f"{run.dataset} has no period {strangers[0]}. Materialise arrivals first."
+            )
+        return sorted(starts[name] for name in self.names)

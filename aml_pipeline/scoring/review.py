@@ -1,0 +1,64 @@
+"""What an investigator must judge in order to settle each alert."""
+
+import polars as pl
+
+from aml_pipeline.alerts.build import Alert
+from aml_pipeline.cases.build import CaseRecipe
+from aml_pipeline.engine.run import Run
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.card import Card
+from aml_pipeline.scoring.ledger_history import LedgerHistory
+from aml_pipeline.settings.clock import FOREVER, parse_moment
+from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.pinning import start_run
+
+# `first` and `last` are the times, both inclusive, of an account's review period.
+_ROWS = pl.Schema(
+    {"alert_id": pl.String(), "id": pl.String(), "first": pl.Int64(), "last": pl.Int64()}
+)
+
+
+def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str) -> pl.DataFrame:
+    """A row for each alert and each payment, account or node that its verdict must name."""
+    archive = Archive(home, dataset)
+    by_case = [
+        _case_row(alert, case_id, archive.card(alert["model_version"]).cases)
+        for alert in alerts
+        for case_id in alert["case_ids"]
+    ]
+    rows = pl.DataFrame(by_case, _ROWS, orient="row")
+    of_accounts = [a for a in alerts if archive.card(a["model_version"]).cases.unit == "account"]
+    if labelled != "payment" or not of_accounts:
+        return rows
+    is_account = pl.col("alert_id").is_in([alert["alert_id"] for alert in of_accounts])
+    run, card = start_run(home, dataset, labels=False), archive.card(archive.champion())
+    return pl.concat([_payments_of(rows.filter(is_account), run, card), rows.filter(~is_account)])
+
+
+def _case_row(
+    alert: Alert, case_id: str, recipe: CaseRecipe
+) -> tuple[str, str, int | None, int | None]:
+    length = recipe.review_period
+    if not length:
+        return alert["alert_id"], case_id, None, None
+    account, _, written_start = case_id.rpartition("@")
+    # A numeric time is written with fewer digits than it has.
+    start = round(recipe.clock.read(parse_moment(written_start), case_id) / length) * length
+    return alert["alert_id"], account, start, start + length - 1
+
+
+def _payments_of(accounts: pl.DataFrame, run: Run, card: Card) -> pl.DataFrame:
+    """An account is licit only if all of its payments are, and an alert holds only the latest."""
+    source = card.reading(run.settings.source)
+    assert isinstance(source, PaymentsSource)
+    read = LedgerHistory(run, source, run.sources).reader
+    found = []
+    for (first, last), cases in accounts.group_by("first", "last", maintain_order=True):
+        span = (-FOREVER, FOREVER) if first is None else (first, last)
+        payments = read(*span)["payments"].select("id", "time", "sender", "receiver")
+        sides = payments.unpivot(["sender", "receiver"], index=["id", "time"], value_name="account")
+        own = cases.rename({"id": "account"}).with_row_index("place")
+        own = own.join(sides.cast({"account": pl.String}), "account").sort("place", "time", "id")
+        found.append(own.select(_ROWS.names()).unique(maintain_order=True))
+    return pl.concat(found)

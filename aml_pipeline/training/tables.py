@@ -1,0 +1,71 @@
+"""Reads the source files and validates them."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from aml_pipeline.engine.checked import DOCS, CheckedStep
+from aml_pipeline.engine.outputs import Summary
+from aml_pipeline.engine.step import Step
+from aml_pipeline.errors import UserError
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.pinning import digest_sources
+from aml_pipeline.sources.tables import Choice, Tables, compact, whole
+
+# Later steps read these. Changing one must not read the files again.
+_NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period"}
+
+
+class SourceTables(Step):
+    asset = "source_tables"
+    code = ("sources", "settings/sources.py", "settings/clock.py")
+
+    def inputs(self) -> dict[str, Any]:
+        source = self.run.settings.source.model_dump(exclude=_NOT_FOR_READING)
+        return {"files": list(self.run.sources.items()), "source": source}
+
+    def build(self, folder: Path) -> Summary:
+        tables = read_source(self.run.settings.source)
+        if digest_sources(self.run.settings) != self.run.sources:
+            raise UserError("The source files changed during the run. Start it again.")
+        tables.save(folder)
+        return {name: len(frame) for name, frame in tables.frames.items()} | tables.facts.counts
+
+
+class ValidatedTables(CheckedStep):
+    asset = "validated_tables"
+    code = ("validation",)
+
+    @property
+    def _max_bad_rows(self) -> float:
+        source = self.run.settings.source
+        return source.max_bad_rows if isinstance(source, PaymentsSource) else 0
+
+    def inputs(self) -> dict[str, Any]:
+        return {"tables": SourceTables(self.run).output().digest(), "bad": self._max_bad_rows}
+
+    def build(self, folder: Path) -> Summary:
+        from aml_pipeline.validation.ledger import inspected
+        from aml_pipeline.validation.tables import validate_tables
+
+        others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected"), whole)
+        tables = Tables.load(SourceTables(self.run).output().path(), payments=inspected, **others)
+        self.write_checks(folder, validate_tables(tables, self._max_bad_rows, folder / DOCS))
+        tables["rejected"].write_parquet(folder / "quarantine.parquet")
+        return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}
+
+    def digest(self) -> str:
+        self.output()
+        return SourceTables(self.run).output().digest()
+
+    def load(self, **chosen: Choice) -> Tables:
+        self.output()
+        return Tables.load(SourceTables(self.run).output().path(), **chosen)
+
+    def between(self, first: int, last: int) -> Tables:
+        """A whole graph, or the payments from time `first` to `last`, both inclusive."""
+        within = pl.col("time").is_between(first, last)
+        graph = dict.fromkeys(("nodes", "features", "edges"), whole)
+        return self.load(payments=lambda rows: compact(rows.filter(within)), **graph)
