@@ -20,6 +20,7 @@ from aml_pipeline.engine.liveness import alive
 from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
 from aml_pipeline.tracking.locations import MlflowLocation, sqlite_uri
+from aml_pipeline.tracking.moved_homes import follow_home
 
 _KEY, _MARKER = "aml.key", "aml.marker"
 _MOST_INPUTS = 20  # of nightly files, the latest; the tag `dataset_digest` covers them all
@@ -32,6 +33,7 @@ def open_store(home: Home) -> MlflowClient:
     with FileLock(home.state_folder("mlflow") / "create.lock"):
         if not home.services.mlflow_server:
             _create_database(MlflowLocation(home).database)
+            follow_home(MlflowLocation(home))
         uri = MlflowLocation(home).store_uri
         client = MlflowClient(uri, uri)
         _fail_dead_runs(client, MlflowLocation(home))
@@ -123,7 +125,7 @@ class Tracker:
             "protocol": run.settings.split.protocol,
         }
         tags |= run.executor.place() | dict(run.tags)
-        return run.remember(cls, lambda: cls(run.home, run.dataset, tags, run.sources))
+        return run.remember("tracker", lambda: cls(run.home, run.dataset, tags, run.sources))
 
     def _open_experiment(self, dataset: str) -> str:
         experiment = self.client.get_experiment_by_name(dataset)
