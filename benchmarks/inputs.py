@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from aml_pipeline.engine.fingerprints import code_digest
+from aml_pipeline.engine.code import code_digest
 from aml_pipeline.simulator.bank import simulate_bank
 
 PUBLIC_DATA = Path(os.environ.get("AML_TEST_DATA", "../shared/data"))
@@ -39,7 +39,7 @@ def bank(folder: Path, payments: int, days: int = 60) -> dict[str, Any]:
     """With AML_BENCH_INPUTS, the file is kept in that folder for the next time."""
     if "AML_BENCH_INPUTS" not in os.environ:
         return simulate_bank(folder, payments, seed=0, days=days)
-    name = f"bank-{payments}-{days}-{code_digest('sources/simulator')[:8]}"
+    name = f"bank-{payments}-{days}-{code_digest(simulate_bank.__module__)[:8]}"
     kept = Path(os.environ["AML_BENCH_INPUTS"]).resolve() / name
     if not (kept / "entry.json").exists():
         entry = simulate_bank(kept, payments, seed=0, days=days)

@@ -11,6 +11,7 @@ import polars as pl
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.nights import following_night
+from aml_pipeline.engine.activity import at_work
 from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.model.archive import Archive
@@ -47,7 +48,7 @@ def score(
     destination = Destination(home, out, also_read=[*paths, *source_patterns(source).values()])
     destination.check()
     if paths:
-        with progress_on_stderr() as log:
+        with at_work(home), progress_on_stderr() as log:
             run = start_run(home, dataset, overrides=overrides, labels=False)
             run.log = log
             record = score_files(run, paths)
@@ -120,7 +121,7 @@ def _write_sheet(
 
     layout = SheetLayout.of(home.settings(dataset).source, clock)
     alerts = [alert for alert in standing if alert["status"] != "withdrawn"]
-    with progress_on_stderr():
+    with at_work(home), progress_on_stderr():
         rows = rows_to_review(home, dataset, alerts, layout.labelled)
     with destination.writing() as draft:
         layout.write(rows, draft)

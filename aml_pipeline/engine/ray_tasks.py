@@ -13,8 +13,8 @@ import ray
 from ray import exceptions
 
 from aml_pipeline.engine import ray_cluster
+from aml_pipeline.engine.code import package_digest
 from aml_pipeline.engine.executors import Executor, Item, Value
-from aml_pipeline.engine.fingerprints import code_digest
 from aml_pipeline.engine.relay import Parcel
 from aml_pipeline.errors import OutageError, PlacementError, UserError
 from aml_pipeline.settings.clock import SECOND, microseconds
@@ -37,11 +37,11 @@ def _task(uses_gpu: bool) -> Any:
 
         worker = f"The Ray worker on {socket.gethostname()}"
         try:
-            from aml_pipeline.engine.fingerprints import code_digest
+            from aml_pipeline.engine.code import package_digest
             from aml_pipeline.engine.relay import unpack
         except ImportError as error:
             return f"{worker} cannot import this package ({error}). Install it there.", None
-        if code_digest("") != code:
+        if package_digest() != code:
             return f"{worker} has other code than this process. Install the same release.", None
         if not messages.exists():
             return f"{worker} cannot see {messages.parent}. Mount the state at that path.", None
@@ -114,7 +114,7 @@ class RayExecutor(Executor):
         parcel.messages.touch()
         asked = {"num_cpus": wanted["CPU"], "num_gpus": wanted["GPU"], "memory": wanted["memory"]}
         task = _task(wanted["GPU"] > 0).options(name=f"aml {work}", max_retries=0, **asked)
-        pending = task.remote(code_digest(""), parcel.content, parcel.messages)
+        pending = task.remote(package_digest(), parcel.content, parcel.messages)
         try:
             self._follow(pending, parcel, work, wanted)
             refusal, value = ray.get(pending)

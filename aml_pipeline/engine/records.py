@@ -15,6 +15,7 @@ from aml_pipeline.engine.outputs import (
     read_output,
     write_output,
 )
+from aml_pipeline.engine.whole_files import drafting
 
 _REPAIR = "It is a record and cannot be built again. Restore it from a backup."
 
@@ -31,11 +32,32 @@ class Records:
         self.folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / "append.lock", is_singleton=True)
 
-    def _numbers(self) -> list[int]:
-        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
+    @property
+    def _count_file(self) -> Path:
+        """It lies beside the folder, so that the loss of the last record or of all shows too."""
+        return self.folder.with_suffix(".count")
+
+    def _counted(self) -> int:
+        try:
+            return int(self._count_file.read_text())
+        except (FileNotFoundError, ValueError):  # the next append writes it again
+            return 0
+
+    def _numbers(self) -> range:
+        # The count is read first and written last, so an append in between is no gap.
+        counted = self._counted()
+        found = {int(path.name) for path in self.folder.glob("*") if path.name.isdigit()}
+        numbers = range(1, max(counted, *found, 0) + 1)
+        if lost := [n for n in numbers if n not in found and not self._place(n).exists()]:
+            others = f", as are {len(lost) - 1:,} more" if lost[1:] else ""
+            raise CorruptOutputError(f"{self._place(lost[0])} is missing{others}. {_REPAIR}")
+        return numbers
+
+    def _place(self, number: int) -> Path:
+        return self.folder / f"{number:06}"
 
     def __getitem__(self, number: int) -> Output:
-        folder = self.folder / f"{number:06}"
+        folder = self._place(number)
         record = read_output(folder, _REPAIR)
         if record is None:
             raise CorruptOutputError(f"{folder} is damaged. {_REPAIR}")
@@ -51,5 +73,8 @@ class Records:
             return {"number": number, "recorded_at": now} | summary
 
         with self.lock:
-            number = max(self._numbers(), default=0) + 1
-            return write_output(self.folder / f"{number:06}", _REPAIR, build, durable=True)
+            number = len(self._numbers()) + 1
+            record = write_output(self._place(number), _REPAIR, build, durable=True)
+            with drafting(self._count_file) as draft:
+                draft.write_text(str(number))
+            return record

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from aml_pipeline.engine.checks import Check
-from aml_pipeline.engine.fingerprints import code_digest, value_digest
+from aml_pipeline.engine.code import code_digest
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.stamps import is_untouched, leave_stamps
@@ -33,7 +34,6 @@ class Outcome:
 @dataclass(frozen=True)
 class Step(ABC):
     run: Run
-    code: ClassVar[tuple[str, ...]] = ()  # what `build` calls, beside the step's own file
 
     @property
     @abstractmethod
@@ -47,10 +47,13 @@ class Step(ABC):
     def build(self, folder: Path) -> Summary:
         """Writes the output's files, and returns figures about it."""
 
+    def chosen_modules(self) -> list[str]:
+        """The modules that it runs by their names in the settings, which no import leads to."""
+        return []
+
     @property
     def fingerprint(self) -> str:
-        own_file = "/".join(self.__module__.split(".")[1:]) + ".py"
-        code = [code_digest(part) for part in (own_file, *self.code)]
+        code = code_digest(self.__module__, *self.chosen_modules())
         return value_digest([self.run.dataset, self.asset, self.inputs(), code])[:32]
 
     def output(self) -> Output:

@@ -26,7 +26,6 @@ from aml_pipeline.training.split import FITTED_UNTIL, SplitCases
 
 class Candidate(Step):
     asset = "champion"
-    code = ("monitoring",)
 
     @cached_property
     def cell(self) -> Cell:

@@ -3,9 +3,7 @@
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
-from aml_pipeline.engine.liveness import is_alive
+from aml_pipeline.engine.activity import is_in_use, markers_lock
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
@@ -13,9 +11,8 @@ from aml_pipeline.settings.home import Home
 
 def prune(home: Home, dry_run: bool) -> tuple[int, int]:
     """How many outputs, and how many bytes."""
-    runs = home.state_folder("runs")
-    with FileLock(runs / "start.lock"):
-        if any(is_alive(marker) for marker in runs.glob("*.alive")):
+    with markers_lock(home):
+        if is_in_use(home):
             raise UserError("A run is in progress. Prune when it has ended.")
         folders = home.state_folder("outputs").iterdir()
         unused = [path for folder in folders for path in _unused(home, folder)]

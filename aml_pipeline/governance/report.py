@@ -40,7 +40,6 @@ _EXPLAINED_CASES, _SHOWN_ALERTS = 200, 5
 
 class Report(TrackedStep):
     asset = "report"
-    code = ("reports", "monitoring", "evaluation")
 
     @cached_property
     def _evaluation(self) -> Evaluation:

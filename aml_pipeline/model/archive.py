@@ -72,7 +72,7 @@ class Archive:
     @classmethod
     def of(cls, run: Run) -> "Archive":
         """One for each run, so that its steps share the models that have been loaded."""
-        return run.remember(cls, lambda: cls(run.home, run.dataset))
+        return run.remember("archive", lambda: cls(run.home, run.dataset))
 
     def standing(self) -> Standing:
         return Standing([record.summary for record in self.decisions.all()])

@@ -1,14 +1,12 @@
 """Ends the runs whose process was killed, which would show as running and keep their pool slot."""
 
 import threading
-import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 import dagster as dg
-from filelock import BaseFileLock, FileLock
 
-from aml_pipeline.engine.liveness import alive, has_died
+from aml_pipeline.engine.activity import at_work, markers_lock
+from aml_pipeline.engine.liveness import has_died
 from aml_pipeline.settings.home import Home
 from aml_pipeline.tracking.locations import MlflowLocation
 
@@ -16,17 +14,12 @@ WATCH = "aml_watch"
 _WATCH_SECONDS = 5
 
 
-def _markers_lock(home: Home) -> BaseFileLock:
-    """A marker that is being made or removed looks dead. `aml prune` holds this too."""
-    return FileLock(home.state_folder("runs") / "start.lock")
-
-
 def has_marker(home: Home, run_id: str) -> bool:
     return any(home.state_folder("runs").glob(f"{run_id}.*.alive"))
 
 
 def fail_dead_runs(home: Home, instance: dg.DagsterInstance) -> None:
-    with _markers_lock(home):
+    with markers_lock(home):
         for marker in filter(has_died, home.state_folder("runs").glob("*.alive")):
             run = instance.get_run_by_id(marker.name.partition(".")[0])
             if run and not run.is_finished:
@@ -48,18 +41,14 @@ def build_watch(home: Home) -> dg.ResourceDefinition:
             while not done.wait(_WATCH_SECONDS):
                 fail_dead_runs(home, instance)
 
-        marker = home.state_folder("runs") / f"{context.run.run_id}.{uuid.uuid4().hex}.alive"
-        watcher, held = threading.Thread(target=keep_watch, daemon=True), ExitStack()
-        with _markers_lock(home):
-            held.enter_context(alive(marker))
-        watcher.start()
-        try:
-            yield None
-        finally:
-            done.set()
-            watcher.join()
-            with _markers_lock(home):
-                held.close()
+        watcher = threading.Thread(target=keep_watch, daemon=True)
+        with at_work(home, context.run.run_id):
+            watcher.start()
+            try:
+                yield None
+            finally:
+                done.set()
+                watcher.join()
 
     return watch
 

@@ -13,7 +13,7 @@ from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import PaymentsSource
-from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.formats import format_module, read_source
 from aml_pipeline.sources.tables import Facts, Tables, compact
 from aml_pipeline.validation.refusal import refuse_invalid
 
@@ -27,7 +27,9 @@ class ArrivedFile(Step):
     reading: str  # the digest of `source`, which cannot be hashed itself
     source: PaymentsSource = field(compare=False)
     asset = "arrivals"
-    code = ("sources", "validation", "cases/order.py", "settings/sources.py", "settings/clock.py")
+
+    def chosen_modules(self) -> list[str]:
+        return [format_module(self.source.format)]
 
     def inputs(self) -> dict[str, Any]:
         return {"file": self.digest, "reading": self.reading}

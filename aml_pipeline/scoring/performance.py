@@ -27,7 +27,6 @@ PERIODS = "periods.json"
 
 class Performance(TrackedStep):
     asset = "performance"
-    code = ("evaluation/metrics.py", "detectors/ranking.py")
 
     @cached_property
     def _records(self) -> list[Output]:

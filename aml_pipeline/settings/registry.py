@@ -21,9 +21,12 @@ class DetectorKind:
     # Its class's `pretrain` runs once for all ratios and seeds, on its options' `pretraining`.
     pretrains: bool = False
 
+    @property
+    def module(self) -> str:
+        return f"aml_pipeline.detectors.{self.implementation.rpartition('.')[0]}"
+
     def load_class(self) -> Any:
-        module, _, name = self.implementation.rpartition(".")
-        return getattr(importlib.import_module(f"aml_pipeline.detectors.{module}"), name)
+        return getattr(importlib.import_module(self.module), self.implementation.rpartition(".")[2])
 
 
 DETECTORS = {

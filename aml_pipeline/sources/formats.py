@@ -10,8 +10,12 @@ from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.tables import Tables
 
 
+def format_module(name: str) -> str:
+    return f"aml_pipeline.sources.{name}"
+
+
 def format_named(name: str) -> Format:
-    found: Format = import_module(f"aml_pipeline.sources.{name}").FORMAT
+    found: Format = import_module(format_module(name)).FORMAT
     return found
 
 

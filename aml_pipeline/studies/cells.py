@@ -35,10 +35,6 @@ class StudyCell(DetectorCell):
     variant: Variant
     study: str
     asset = "study_cells"
-    code = (
-        *DetectorCell.code,
-        *("training/cells.py", "studies/cells.py", "studies/tail.py", "evaluation/metrics.py"),
-    )
 
     @property
     def run_name(self) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from typing import Any
 
 from aml_pipeline.detectors.registry import ENSEMBLE
-from aml_pipeline.engine.fingerprints import code_digest, value_digest
+from aml_pipeline.engine.code import package_digest
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import UserError
@@ -27,7 +28,7 @@ def conduct(run: Run, study: Study, overridden: Collection[str]) -> Outcome:
     module, _, function = study.procedure.partition(".")
     procedure = getattr(importlib.import_module(f"aml_pipeline.studies.{module}"), function)
     names = [variant.name for variant in variants]
-    key = value_digest([study.name, names, run.settings, run.source_digest, code_digest("")])
+    key = value_digest([study.name, names, run.settings, run.source_digest, package_digest()])
     with parent_run(run, f"study {study.name}", key, {"study": study.name}) as parent:
         runner = Runner(run, study, parent)
         findings: Findings = procedure(runner, variants)

@@ -38,7 +38,6 @@ class Findings:
 class StudyFiles(Step):
     study: Study
     findings: Findings
-    code = ("studies", "reports")
 
     @property
     def asset(self) -> str:

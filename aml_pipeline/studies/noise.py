@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from aml_pipeline.engine.fingerprints import code_digest, value_digest
+from aml_pipeline.engine.code import code_digest
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.studies.design import Noise
 from aml_pipeline.tensors.csr import Csr
 from aml_pipeline.tensors.slices import Slice
@@ -22,7 +23,7 @@ class NoisyFeatures:
     seed: int
 
     def digest(self) -> list[str]:
-        own = value_digest([self.noise, self.seed, code_digest("studies/noise.py")])
+        own = value_digest([self.noise, self.seed, code_digest(__name__)])
         return [*self.clean.digest(), own]
 
     def load(self) -> Slice:

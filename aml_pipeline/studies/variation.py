@@ -32,7 +32,7 @@ def vary(run: Run, changes: Mapping[str, Any]) -> Run:
     settings = Settings(source=run.settings.source, **values)
     varied = replace(run, settings=settings, outputs={}, _remembered={})
     varied.store, varied.executor = run.store, run.executor
-    varied.remember(Tracker, lambda: Tracker.of(run))
+    varied.remember("tracker", lambda: Tracker.of(run))
     return varied
 
 

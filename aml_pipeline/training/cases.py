@@ -26,7 +26,6 @@ class CaseTable(Step):
     """Holds no label, so a new verdict leaves its content, and all that follows, unchanged."""
 
     asset = "cases"
-    code = ("cases", "batches/csr.py", "sources")
 
     @property
     def unit(self) -> str:
@@ -113,7 +112,6 @@ class CaseTable(Step):
 
 class CaseLabels(Step):
     asset = "labels"
-    code = ("cases", "sources")
 
     def inputs(self) -> dict[str, Any]:
         cases = CaseTable(self.run).output().digest()

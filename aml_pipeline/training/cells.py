@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -129,8 +129,6 @@ class Cell(TrackedStep):
 
 
 class DetectorCell(Cell):
-    code: ClassVar[tuple[str, ...]] = ("detectors", "batches", "evaluation/budgets.py")
-
     @property
     def kind(self) -> DetectorKind:
         return DETECTORS[self.detector]
@@ -155,6 +153,9 @@ class DetectorCell(Cell):
         sections |= {"pretraining", "knn"} if self.kind.needs_encoder else set()
         sections |= {"features"} if CaseTable(self.run).unit != "node" else set()
         return flatten(self.run.settings.model_dump(include=sections)) | self.identity
+
+    def chosen_modules(self) -> list[str]:
+        return [self.kind.module]
 
     def inputs(self) -> dict[str, Any]:
         run, kind, encoder = self.run, self.kind, self.encoder

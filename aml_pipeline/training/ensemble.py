@@ -18,8 +18,6 @@ _FOLDS = 5
 
 
 class EnsembleCell(Cell):
-    code = ("detectors/ensemble.py", "evaluation/budgets.py", "training/cells.py")
-
     def members(self) -> dict[str, DetectorCell]:
         cells = (
             DetectorCell(

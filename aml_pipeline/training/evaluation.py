@@ -34,7 +34,6 @@ RESULTS, _COMPARISON = "results.json", "comparison.md"
 
 class Evaluation(TrackedStep):
     asset = "evaluation"
-    code = ("evaluation", "reports/charts.py", "reports/tables.py", "detectors/ranking.py", "cases")
 
     @cached_property
     def cells(self) -> list[Cell]:

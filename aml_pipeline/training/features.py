@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from aml_pipeline.features.ledger.plan import FeaturePlan
 
 PLAN = "plan.json"
-_CODE = ("features", "cases", "training/cases.py", "sources/tables.py")
 _VALUES, _COLUMNS, _SEQUENCES = "features.safetensors", "columns.json", "sequences.safetensors"
 
 
@@ -57,7 +56,6 @@ def _fit_plan(run: Run) -> "FeaturePlan":
 @dataclass(frozen=True)
 class Features(Step):
     feature_set: FeatureSet
-    code = _CODE
 
     @property
     def asset(self) -> str:
@@ -130,7 +128,6 @@ class Features(Step):
 
 class CaseSequences(Step):
     asset = "sequences"
-    code = _CODE
 
     def inputs(self) -> dict[str, Any]:
         cases, settings = CaseTable(self.run), self.run.settings

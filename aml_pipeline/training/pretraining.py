@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.engine.arrays import map_graph, write_graph
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun
 
 _GRAPH = "knn.safetensors"
-_SHARED = ("contrastive", "weights", "checkpoints", "precision")
 ENCODER = "encoder"
 
 
@@ -42,7 +41,6 @@ class _Unlabelled(TrackedStep):
 
 
 class KnnGraph(_Unlabelled):
-    code = ("knn", "batches")
     work = "cpu"
 
     @property
@@ -69,11 +67,6 @@ class KnnGraph(_Unlabelled):
 @dataclass(frozen=True)
 class PretrainedEncoder(_Unlabelled):
     other_graph: KnnGraph | None = field(default=None, kw_only=True)
-    code: ClassVar[tuple[str, ...]] = (
-        "batches",
-        "detectors/gcpal",
-        *(f"detectors/{name}.py" for name in _SHARED),
-    )
     work = "pretraining"
 
     @property

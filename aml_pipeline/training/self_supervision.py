@@ -17,7 +17,6 @@ from aml_pipeline.training.pretraining import ENCODER, PretrainedEncoder
 @dataclass(frozen=True)
 class BaselineEncoder(PretrainedEncoder):
     detector: str
-    code = ("detectors", "batches", "training/pretraining.py")
 
     @property
     def asset(self) -> str:
@@ -29,6 +28,9 @@ class BaselineEncoder(PretrainedEncoder):
 
     def params(self) -> dict[str, Any]:
         return {f"{self.detector}.pretraining": self.options}
+
+    def chosen_modules(self) -> list[str]:
+        return [DETECTORS[self.detector].module]
 
     def inputs(self) -> dict[str, Any]:
         return self.params() | {"cases": self.features.digest()}

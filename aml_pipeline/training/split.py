@@ -32,14 +32,6 @@ def parts_file(seed: int) -> str:
 
 class SplitCases(CheckedStep):
     asset = "split"
-    code = (
-        "evaluation/splits.py",
-        "evaluation/knowledge.py",
-        "evaluation/windows.py",
-        "evaluation/budgets.py",
-        "validation",
-        "settings/clock.py",
-    )
 
     @property
     def _trusted(self) -> list[str]:

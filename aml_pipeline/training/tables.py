@@ -10,7 +10,7 @@ from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import PaymentsSource
-from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.formats import format_module, read_source
 from aml_pipeline.sources.pinning import digest_sources
 from aml_pipeline.sources.tables import Choice, Tables, compact, whole
 
@@ -20,7 +20,9 @@ _NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period"}
 
 class SourceTables(Step):
     asset = "source_tables"
-    code = ("sources", "settings/sources.py", "settings/clock.py")
+
+    def chosen_modules(self) -> list[str]:
+        return [format_module(self.run.settings.source.format)]
 
     def inputs(self) -> dict[str, Any]:
         source = self.run.settings.source.model_dump(exclude=_NOT_FOR_READING)
@@ -36,7 +38,6 @@ class SourceTables(Step):
 
 class ValidatedTables(CheckedStep):
     asset = "validated_tables"
-    code = ("validation",)
 
     @property
     def _max_bad_rows(self) -> float:
