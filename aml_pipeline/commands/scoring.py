@@ -16,7 +16,8 @@ from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.spreadsheets import write_table
-from aml_pipeline.scoring.scores import read_scores, score_files
+from aml_pipeline.scoring.issued import read_scores
+from aml_pipeline.scoring.scores import score_files
 from aml_pipeline.settings.clock import Clock, parse_moment
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments

@@ -43,6 +43,10 @@ class AlertRule:
         # Without a threshold, the end of the budget is the only line that there is.
         return cases.with_columns(flagged="alerted" if self.threshold is None else reaches)
 
+    def places(self, cases: int) -> int:
+        """How many of a period's cases the budget holds."""
+        return int(pl.select(allowance(self.budget, pl.lit(cases)).ceil()).item())
+
     def __str__(self) -> str:
         top = f"{self.budget * 100:.6g}%" if self.budget < 1 else f"{int(self.budget):,}"
         cut = "" if self.threshold is None else f" that score {self.threshold:.3g} or more"

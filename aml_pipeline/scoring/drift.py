@@ -9,8 +9,8 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.reference import Profile
 from aml_pipeline.monitoring.drift import Drifted
 from aml_pipeline.monitoring.share_drift import LONGEST_POOL
+from aml_pipeline.scoring.issued import PROFILE
 from aml_pipeline.scoring.periods import Calendar, PeriodStep
-from aml_pipeline.scoring.scores import PROFILE
 from aml_pipeline.validation.rules import DRIFT_RULES
 
 

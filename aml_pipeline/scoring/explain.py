@@ -8,7 +8,7 @@ from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.scoring.alerts import read_alerts
-from aml_pipeline.scoring.scores import read_scores
+from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.settings.clock import FOREVER, Clock
 
 

@@ -14,7 +14,7 @@ from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.engine.step import Outcome
 from aml_pipeline.evaluation.metrics import AT_BUDGET, all_figures, labelled_figures
 from aml_pipeline.model.archive import Archive
-from aml_pipeline.scoring.scores import read_scores
+from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.cases import TABLE, CaseTable
 from aml_pipeline.training.split import SplitCases, parts_file

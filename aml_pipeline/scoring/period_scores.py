@@ -9,6 +9,7 @@ import polars as pl
 
 from aml_pipeline.alerts.build import Alert, raise_alerts
 from aml_pipeline.engine.run import Run
+from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.reference import Profile
 from aml_pipeline.monitoring.profiles import profile_periods
@@ -47,7 +48,8 @@ def score_periods(run: Run, versions: Mapping[int, int]) -> Iterator[tuple[Calen
         asked = ([p for p in periods if first <= p <= last] for first, last in spans)
         spans = [(own[0], own[-1] + length - 1) for own in asked if own]
         alerted = {period: _alerted_before(calendar, period) for period in periods}
-        for results in scoring.each(spans, partial(_by_period, run, alerted)):
+        rules = {period: calendar.rule_of(period) for period in periods}
+        for results in scoring.each(spans, partial(_by_period, run, rules, alerted)):
             for result in results:
                 _raised(run)[version, result.period, alerted[result.period]] = result.alerts
                 yield calendar, result
@@ -78,7 +80,10 @@ def _alerted_before(calendar: Calendar, period: int) -> frozenset[str]:
 
 
 def _by_period(
-    run: Run, alerted: Mapping[int, frozenset[str]], found: ScoredSlice
+    run: Run,
+    rules: Mapping[int, AlertRule],
+    alerted: Mapping[int, frozenset[str]],
+    found: ScoredSlice,
 ) -> list[PeriodScores]:
     periods, results = (
         [period for period in alerted if found.span[0] <= period <= found.span[1]],
@@ -87,7 +92,7 @@ def _by_period(
     length = microseconds(run.settings.period)
     profiles = profile_periods(found.package.card, found.scored, periods, length)
     for period, profile in zip(periods, profiles, strict=True):
-        ranked = found.rule.apply(found.ranked.filter(period=period), alerted[period])
+        ranked = rules[period].apply(found.ranked.filter(period=period), alerted[period])
         alerts = raise_alerts(found.package, found.scored, ranked, run.dataset, run.settings.alerts)
         results.append(PeriodScores(period, recorded_columns(ranked), profile, alerts))
     return results

@@ -12,6 +12,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.card import Card
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.scoring.history import GraphHistory, History
+from aml_pipeline.scoring.issued import issued_rule
 from aml_pipeline.scoring.ledger_history import LedgerHistory, reading_digest
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.sources import PaymentsSource
@@ -40,9 +41,18 @@ class Calendar:
             return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))
         return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
 
-    @property
-    def rule(self) -> AlertRule:
-        return AlertRule.of(self.run.settings.alerts, self.card.threshold)
+    def rule_of(self, period: int | None) -> AlertRule:
+        """A period that this model issued keeps its rule, so only the data moves its alerts."""
+        todays = AlertRule.of(self.run.settings.alerts, self.card.threshold)
+        if period not in self._issued:
+            return todays
+        return issued_rule(Archive.of(self.run).scores[self._issued[period]], todays)
+
+    @cached_property
+    def _issued(self) -> dict[int | None, int]:
+        """For each period whose alerts this model issued, the record of their scores."""
+        alerts = (record.summary for record in Archive.of(self.run).latest_alerts().values())
+        return {a["period"]: a["scores_record"] for a in alerts if a["version"] == self.version}
 
     @cached_property
     def drift_judge(self) -> DriftJudge:

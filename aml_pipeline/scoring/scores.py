@@ -10,11 +10,11 @@ from aml_pipeline.engine.fingerprints import file_digest, value_digest
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Outcome
-from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.reference import Profile
 from aml_pipeline.monitoring.volume import missing_before, usual_rows
 from aml_pipeline.scoring.history import GraphHistory, History
+from aml_pipeline.scoring.issued import PROFILE, SCORES, issued_rule
 from aml_pipeline.scoring.ledger_history import LedgerHistory
 from aml_pipeline.scoring.pending import pending_periods
 from aml_pipeline.scoring.period_scores import PeriodScores, recorded_columns, score_periods
@@ -26,8 +26,6 @@ from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.formats import pointed_at
 from aml_pipeline.sources.matching import find_rows
 
-SCORES, PROFILE = "scores.parquet", "profile.json"
-
 
 def _append(
     calendar: Calendar, kept: pl.DataFrame, summary: Summary, profile: Profile | None = None
@@ -37,10 +35,11 @@ def _append(
         if profile:
             (folder / PROFILE).write_text(profile.model_dump_json(), encoding="utf-8")
 
+    rule = calendar.rule_of(summary.get("period"))
     summary = summary | {
         "version": calendar.version,
-        "threshold": calendar.rule.threshold,
-        "budget": calendar.rule.budget,
+        "threshold": rule.threshold,
+        "budget": rule.budget,
         "period_length": calendar.length,
         "cases": len(kept),
         "flagged": int(kept["flagged"].sum()),
@@ -78,9 +77,8 @@ class Scores(PeriodStep):
         if not record or record.summary["version"] != version:
             return False
         calendar = Calendar.of(self.run, version)
-        # The alerts that follow from these scores go by today's rule.
-        rule = AlertRule(record.summary.get("budget", 0), record.summary["threshold"])
-        return rule == calendar.rule and not calendar.is_corrected(record.summary)
+        rule = calendar.rule_of(record.summary["period"])
+        return issued_rule(record, rule) == rule and not calendar.is_corrected(record.summary)
 
     def _issue(self, calendar: Calendar, scores: PeriodScores) -> Output:
         period = scores.period
@@ -135,14 +133,3 @@ def _rank_between(calendar: Calendar, history: History, first: int, last: int) -
 
 def _recorded(found: ScoredSlice) -> pl.DataFrame:
     return recorded_columns(found.ranked)
-
-
-def read_scores(record: Output) -> pl.DataFrame:
-    scores, summary = pl.read_parquet(record.path(SCORES), glob=False), record.summary
-    if "in_budget" in scores.columns:  # as release 0.1.0 recorded it
-        scores = scores.with_columns(alerted=pl.col("flagged") & pl.col("in_budget"))
-    return scores.drop("in_budget", strict=False).with_columns(
-        threshold=pl.lit(summary["threshold"], pl.Float64),
-        model_version=summary["version"],
-        input_digest=pl.lit(summary["input_digest"]),
-    )

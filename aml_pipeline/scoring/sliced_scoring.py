@@ -27,7 +27,6 @@ class ScoredSlice:
     span: Span
     package: Package
     scored: Scored
-    rule: AlertRule
     ranked: pl.DataFrame
 
 
@@ -63,4 +62,4 @@ class SlicedScoring:
         scored = package.score(tables, first, last, runtime)
         rule = AlertRule.of(run.settings.alerts, card.threshold)
         ranked = rank_cases(scored, rule, microseconds(run.settings.period))
-        return keep(ScoredSlice(span, package, scored, rule, ranked))
+        return keep(ScoredSlice(span, package, scored, ranked))

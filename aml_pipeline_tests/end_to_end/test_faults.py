@@ -18,7 +18,7 @@ from aml_pipeline.governance.prune import prune
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline.scoring.alerts import read_alerts
-from aml_pipeline.scoring.scores import read_scores
+from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.forks import forked
 from aml_pipeline_tests.histories import exported_bank

@@ -14,7 +14,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance, run_job
 from aml_pipeline.scoring.alerts import read_alerts, standing_alerts
-from aml_pipeline.scoring.scores import read_scores
+from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.pinning import start_run
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
@@ -44,6 +44,11 @@ def home(original):
     for path in ("days", ".aml/records", ".aml/outputs", ".aml/runs"):
         shutil.rmtree(folder / path)
         shutil.copytree(folder.parent / "pristine" / path, folder / path)
+
+
+def late_payment(rows):
+    strangers = {"payment_id": "late", "sender": "a", "receiver": "b", "amount": "1.00"}
+    return rows.head(1).with_columns(**{name: pl.lit(text) for name, text in strangers.items()})
 
 
 def alerts_of(home):
@@ -129,6 +134,13 @@ def test_a_correction_supersedes_and_rewrites_nothing(home):
     assert now["status"] == "withdrawn" or not set(now["case_ids"]) & set(alert["case_ids"])
     assert alert in alerts_of(home)
     assert before.items() <= record_files(home).items()
+
+
+def test_a_corrected_period_keeps_its_budget_and_threshold(home):
+    deliver(home, [27], late_payment, "later")
+    made = score_new(home, {"alerts.budget": 1, "alerts.threshold": 1})
+    assert date_of(27) in made["arrivals"]["pending"]
+    assert (made["alerts"]["raised"], made["alerts"]["withdrawn"]) == (0, 0)
 
 
 def test_an_overlapping_export_or_cleared_history_changes_nothing(home):

@@ -14,7 +14,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.scoring.explain import explain
 from aml_pipeline.settings.home import Home
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.runs import train
+from aml_pipeline_tests.runs import score_new, train
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -49,6 +49,16 @@ def test_its_champion_scores_as_it_did(home, tmp_path):
     then = pl.read_parquet(tmp_path / "scores.parquet")
     now = then.select("case_id").join(pl.read_csv(tmp_path / "a.csv"), "case_id", "left")
     assert now["score"].to_list() == pytest.approx(then["score"].to_list(), abs=1e-5)
+
+
+def test_its_periods_keep_their_budget(home, tmp_path):
+    history = pl.read_csv(tmp_path / "days" / "history.csv", infer_schema=False)
+    late = history.filter(pl.col("time") >= exported_alerts(home)["period"].min()).head(1)
+    strangers = {name: pl.lit(name) for name in ("payment_id", "sender", "receiver")}
+    late.with_columns(**strangers, amount=1).write_csv(tmp_path / "days" / "late.csv")
+    made = score_new(home, {"alerts.budget": 1})
+    assert made["scores"]["periods_scored"] > 1
+    assert (made["alerts"]["raised"], made["alerts"]["withdrawn"]) == (0, 0)
 
 
 def test_work_goes_on_from_it(home, tmp_path):
