@@ -4,7 +4,12 @@ import polars as pl
 
 from aml_pipeline_tests.banks import bank_home, day
 
-FEW_EPOCHS = {"transformer.epochs": 2, "gcpal.epochs": 3}
+FEW_EPOCHS = {
+    "transformer.epochs": 2,
+    "transformer.cases_per_epoch": 512,
+    "gcpal.epochs": 3,
+    "pretraining.anchors_per_epoch": 512,
+}
 
 
 def exported_bank(folder, days, top_level=None, **settings):

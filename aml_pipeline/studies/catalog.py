@@ -176,6 +176,7 @@ _STUDIES = [
         "Optuna over the papers' ranges, on validation only. It ends in settings for aml.yaml.",
         _searched,
         detectors=tuple(RANGES),
+        reads_test=False,
         procedure="tuning.tune",
     ),
 ]

@@ -43,4 +43,5 @@ class Study:
     grids: tuple[str, ...] = ()  # the panels that are drawn as heat maps
     has_published: bool = False
     has_confusion: bool = False
+    reads_test: bool = True
     procedure: str = "sweeps.sweep"  # module and function within `studies`

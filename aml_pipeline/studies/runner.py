@@ -103,7 +103,8 @@ class Runner:
             try:
                 split.ensure()
                 reasons = skipped_budgets(run)
-                self._check_test_labels(run)
+                if self.study.reads_test:
+                    self._check_test_labels(run)
             except UserError as error:
                 reason = f"The {protocol} protocol is skipped: {error}"
                 reasons = dict.fromkeys(product(self.ratios, run.settings.seeds), reason)
@@ -123,9 +124,8 @@ class Runner:
             raise UserError(f"its {held}, and needs both.")
         if not has_evidence(labels, settings.promotion_rule.min_illicit):
             protocol = settings.split.protocol
-            self.skipped[f"Unchecked: the {protocol} {held}, too few to claim these figures."] = (
-                None
-            )
+            warning = f"Unchecked: the {protocol} {held}, too few to claim these figures."
+            self.skipped[warning] = None
 
     def _track_distinct(self, task: str, steps: Sequence[tuple[StudyCell, TrackedStep]]) -> None:
         distinct = list({step.fingerprint: (cell, step) for cell, step in steps}.values())

@@ -125,7 +125,7 @@ def post(port, rows):
         f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
     )
     with urlopen(request, timeout=120) as response:
-        return pl.DataFrame(json.load(response)["predictions"])
+        return pl.DataFrame(json.load(response)["predictions"], infer_schema_length=None)
 
 
 @pytest.mark.slow

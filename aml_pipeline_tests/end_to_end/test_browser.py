@@ -58,7 +58,7 @@ def follow_the_links(page, run):
     expect(page.get_by_role("cell", name="gbdt (AF)").first).to_be_visible()
     screenshot(page, "comparison")
     page.reload()
-    page.get_by_text("Show Markdown").nth(1).click()
+    page.get_by_role("row", name="f1_by_label_ratio").get_by_text("Show Markdown").click()
     chart = page.get_by_alt_text("f1_by_label_ratio")
     expect(chart).to_be_visible()
     assert chart.evaluate("image => image.naturalWidth") > 0

@@ -31,7 +31,7 @@ KILLS = int(os.environ.get("AML_TEST_KILLS", 3))
 SETTINGS = {
     "detectors": ["gbdt", "gcpal", "transformer", "ensemble"],
     # Pretraining must last long enough to be interrupted.
-    "pretraining": {"epochs": 12, "anchors_per_epoch": 2048},
+    "pretraining.epochs": 20,
 }
 
 

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 # Root's own Python may lie where nobody else can read it.
 PYTHON = "/usr/bin/python3" if UNPRIVILEGED else sys.executable
 PINNED = ("--constraint", CHECKOUT / "constraints.txt")
+RELEASED = 1_700_000_000
 CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
@@ -60,6 +61,8 @@ def test_from_install_to_the_ui(folder, origin):
     )
     call(*pip, "uninstall", "--yes", "aml-pipeline")  # its dependencies stay, to save minutes
     call(*pip, "install", "--no-compile", *PINNED, wanted)
+    for file in folder.glob("env/lib/*/site-packages/aml_pipeline/**/*.py"):
+        os.utime(file, (RELEASED, RELEASED))  # Numba compiles a file with a new date again
 
     user = folder / f"user of {origin}"
     user.mkdir()
