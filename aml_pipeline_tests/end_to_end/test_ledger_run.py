@@ -17,7 +17,7 @@ from aml_pipeline.simulator.population import UNITS_PER_EURO
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.graphs import TINY
-from aml_pipeline_tests.histories import exported_bank
+from aml_pipeline_tests.histories import FEW_EPOCHS, exported_bank
 from aml_pipeline_tests.runs import aml, score_new, train
 from aml_pipeline_tests.shortcuts import BLANK_CHARTS
 
@@ -29,7 +29,8 @@ RATES = {currency: 1 / units for currency, units in UNITS_PER_EURO.items()}
 
 def test_later_payments_and_row_order_change_no_score(tmp_path):
     split = {"validation_from": date_of(14), "test_from": date_of(20)}
-    short, long = (bank_home(tmp_path / n, 25, detectors=EVERY_DETECTOR, split=split) for n in "ab")
+    settings = FEW_EPOCHS | {"detectors": EVERY_DETECTOR, "split": split}
+    short, long = (bank_home(tmp_path / name, 25, **settings) for name in "ab")
     deliver(long, range(30), lambda rows: rows.sample(fraction=1, shuffle=True, seed=0))
     results = [train(home)["evaluation"]["results"] for home in (short, long)]
     for first, second in zip(*results, strict=True):

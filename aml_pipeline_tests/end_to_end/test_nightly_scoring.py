@@ -56,8 +56,8 @@ def alerts_of(home):
 
 
 def record_files(home):
-    files = (home.state / "records").rglob("*")
-    return {path: path.read_bytes() for path in files if path.is_file() and path.suffix != ".lock"}
+    files = (home.state / "records").glob("bank/*/*/**/*")
+    return {path: path.read_bytes() for path in files if path.is_file()}
 
 
 def check(home, asset, name):
