@@ -2,10 +2,10 @@
 
 import os
 
-from aml_pipeline.api import detector_input
+from aml_pipeline.api import detector_input, load
 from aml_pipeline.caches import provide_cache_folders
 
-__all__ = ["detector_input"]
+__all__ = ["detector_input", "load"]
 
 # Bank data must not be reported on. The libraries read these at import, in every process.
 os.environ.update(

@@ -14,6 +14,7 @@ from aml_pipeline.engine.checks import Check
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
+from aml_pipeline.orchestration.io_manager import IO_MANAGER, PUBLISHED
 from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name
 from aml_pipeline.orchestration.outages import explaining_outages
 from aml_pipeline.orchestration.placement import step_placement
@@ -42,6 +43,8 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
         partitions_def=periods_of(dataset) if is_partitioned else None,
         freshness_policy=_freshness(settings) if entry.name == "scores" else None,
     )
+    if entry.name in PUBLISHED:
+        spec = spec.with_io_manager_key(IO_MANAGER)
 
     @dg.multi_asset(
         name=step_name(dataset, entry.name),

@@ -8,6 +8,7 @@ import dagster as dg
 from aml_pipeline.catalog import catalog
 from aml_pipeline.orchestration.arrival_sensor import build_arrival_sensor
 from aml_pipeline.orchestration.assets import build_asset
+from aml_pipeline.orchestration.io_manager import IO_MANAGER, PublishedTables
 from aml_pipeline.orchestration.names import DATASET, job_name, step_name
 from aml_pipeline.orchestration.placement import build_executor
 from aml_pipeline.orchestration.recovery import WATCH, build_watch
@@ -40,7 +41,11 @@ def build_definitions(
     }
     webhook = build_webhook_sensor(home, interval, dataset_by_step)
     shared = dg.Definitions(
-        resources={RESOURCE: RunSettings.configure_at_launch(), WATCH: build_watch(home)},
+        resources={
+            RESOURCE: RunSettings.configure_at_launch(),
+            WATCH: build_watch(home),
+            IO_MANAGER: PublishedTables(home),
+        },
         sensors=[webhook] if home.services.webhook else [],
     )
     own = (_dataset(home, dataset, settings, interval) for dataset, settings in chosen.items())

@@ -30,6 +30,10 @@ _SCHEMA = pl.Schema(
 )
 
 
+def alerts_table(alerts: list[Alert]) -> pl.DataFrame:
+    return pl.DataFrame(alerts, _SCHEMA)
+
+
 def write_alerts(alerts: list[Alert], dataset: str, path: Path) -> None:
     """As Parquet, CSV or HTML, by the file's extension."""
     if path.suffix.lower() == ".html":
@@ -37,7 +41,7 @@ def write_alerts(alerts: list[Alert], dataset: str, path: Path) -> None:
             render_page("alerts.html", alerts=alerts, dataset=dataset), encoding="utf-8"
         )
         return
-    table = pl.DataFrame(alerts, _SCHEMA)
+    table = alerts_table(alerts)
     if path.suffix.lower() == ".csv":
         table = table.with_columns(
             pl.col("reasons").list.eval(pl.element().struct["text"]).list.join(" | "),

@@ -20,8 +20,12 @@ def issued_rule(record: Output, todays: AlertRule) -> AlertRule:
 
 
 def read_scores(record: Output) -> pl.DataFrame:
-    scores, summary = pl.read_parquet(record.path(SCORES), glob=False), record.summary
-    if "in_budget" in scores.columns:  # as release 0.1.0 recorded it
+    return scan_scores(record).collect()
+
+
+def scan_scores(record: Output) -> pl.LazyFrame:
+    scores, summary = pl.scan_parquet(record.path(SCORES), glob=False), record.summary
+    if "in_budget" in scores.collect_schema():  # as release 0.1.0 recorded it
         scores = scores.with_columns(alerted=pl.col("flagged") & pl.col("in_budget"))
     return scores.drop("in_budget", strict=False).with_columns(
         threshold=pl.lit(summary["threshold"], pl.Float64),

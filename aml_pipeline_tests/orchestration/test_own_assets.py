@@ -1,0 +1,101 @@
+"""A team's own assets and notebooks get the tables that the commands export."""
+
+import dagster as dg
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from aml_pipeline import load
+from aml_pipeline.errors import UserError
+from aml_pipeline.orchestration.build import build_definitions
+from aml_pipeline.orchestration.launch import open_instance
+from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
+from aml_pipeline_tests.histories import exported_bank
+from aml_pipeline_tests.runs import aml, train
+
+pytestmark = pytest.mark.usefixtures("blank_charts")
+
+DAYS = 30
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = exported_bank(tmp_path_factory.mktemp("home"), DAYS)
+    train(home)
+    return home
+
+
+@pytest.fixture(scope="module")
+def exported(home, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exports")
+    aml(home, "score", "bank", "--out", folder / "scores.parquet", check=True)
+    aml(home, "alerts", "bank", "--out", folder / "alerts.parquet", check=True)
+    return {path.stem: pl.read_parquet(path) for path in folder.glob("*.parquet")}
+
+
+def table(home, name):
+    return load("bank", name, home.settings_file).collect()
+
+
+def test_scores_and_alerts_are_those_that_were_exported(home, exported):
+    assert len(exported["alerts"]) > 5
+    for name, rows in exported.items():
+        assert_frame_equal(table(home, name).select(rows.columns), rows, check_row_order=False)
+    alerted = table(home, "scores").filter("alerted")["case_id"]
+    assert sorted(alerted) == sorted(exported["alerts"]["case_ids"].explode())
+
+
+def test_payments_and_labels_are_those_of_the_files(home):
+    written = pl.concat(map(day, range(DAYS)))
+    expected = written.select(
+        id="payment_id",
+        time=pl.col("time").str.to_datetime(time_unit="us", time_zone="UTC"),
+        sender="sender",
+        amount=pl.col("amount").cast(float),
+    )
+    loaded = table(home, "payments").select(expected.columns)
+    assert_frame_equal(loaded, expected, check_row_order=False)
+    illicit = written.filter(is_laundering="1")["payment_id"]
+    assert sorted(table(home, "labels").filter(label=1)["id"]) == sorted(illicit)
+
+
+def test_an_untrained_dataset_has_no_scores_and_its_payments_are_validated(tmp_path):
+    home = bank_home(tmp_path, 1)
+    assert table(home, "scores").is_empty()
+    assert len(table(home, "payments")) == len(day(0))
+    deliver(home, [1], lambda rows: rows.with_columns(amount=pl.lit("much")))
+    with pytest.raises(UserError, match=r"day1\.csv"):
+        table(home, "payments")
+
+
+@pytest.mark.parametrize(
+    ("dataset", "name", "message"),
+    [("bnak", "scores", "Did you mean bank"), ("bank", "score", "payments, labels, scores")],
+)
+def test_a_wrong_name_is_named(home, dataset, name, message):
+    with pytest.raises(UserError, match=message):
+        load(dataset, name, home.settings_file)
+
+
+def test_a_downstream_asset_gets_its_own_period_or_all(home, exported):
+    got, last = {}, date_of(DAYS - 1)
+
+    @dg.asset(
+        ins={"scores": dg.AssetIn(["bank", "scores"])},
+        partitions_def=dg.DynamicPartitionsDefinition(name="bank_periods"),
+    )
+    def daily(scores: pl.DataFrame) -> None:
+        got["daily"] = scores
+
+    @dg.asset(ins={"alerts": dg.AssetIn(["bank", "alerts"])})
+    def overall(alerts) -> None:
+        got["overall"] = alerts.collect()
+
+    jobs = [dg.define_asset_job(f"{own.key.path[0]}_job", [own]) for own in (daily, overall)]
+    own = dg.Definitions([daily, overall], jobs=jobs)
+    merged = dg.Definitions.merge(own, build_definitions(home))
+    with open_instance(home) as instance:
+        merged.resolve_job_def("daily_job").execute_in_process(None, instance, partition_key=last)
+        merged.resolve_job_def("overall_job").execute_in_process(None, instance)
+    assert sorted(got["daily"]["case_id"]) == sorted(day(DAYS - 1)["payment_id"])
+    assert_frame_equal(got["overall"], exported["alerts"], check_row_order=False)
