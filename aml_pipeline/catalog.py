@@ -29,6 +29,7 @@ class Entry:
     checks: dict[str, str] = field(default_factory=dict)
     blocking: bool = True  # whether a failed check withholds the output
     job: Literal["training", "arrivals", "scoring"] = "training"
+    reads_source: bool = False  # so it follows the dataset's `upstream` assets
     work: Work | None = None  # where it is heavy: the kind that sets its pool and its requests
 
     def bind(self, run: Run, *more: Any) -> Any:
@@ -67,6 +68,7 @@ _OPERATING_ENTRIES = [
         checks=rules.ARRIVAL_RULES,
         blocking=False,
         job="arrivals",
+        reads_source=True,
     ),
     Entry(
         "scores",
@@ -121,6 +123,7 @@ def data_entries(settings: Settings) -> list[Entry]:
             "training.tables.SourceTables",
             (),
             "The source files, read into tables.",
+            reads_source=True,
             work="cpu",
         ),
         Entry(

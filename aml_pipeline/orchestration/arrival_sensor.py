@@ -8,10 +8,16 @@ import dagster as dg
 from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.activity import file_states, is_running
-from aml_pipeline.orchestration.names import job_name, latest_metadata, tags_for_pending
+from aml_pipeline.orchestration.names import (
+    job_name,
+    latest_metadata,
+    tags_for_pending,
+    upstream_keys,
+)
 from aml_pipeline.orchestration.recovery import fail_dead_mlflow_runs
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
+from aml_pipeline.settings.pipeline import Settings
 
 _FILES = "aml/files"
 _LONGEST_WAIT_SECONDS = 3600
@@ -46,11 +52,14 @@ def _evaluate(
         return dg.SkipReason("Files have changed. Waiting for them to settle.")
     if time.time() - seen["since"] < microseconds(settings.scoring.settle) / SECOND:
         return dg.SkipReason("Waiting for the files to settle.")
+    delivery = _upstream_events(instance, settings) if settings.upstream else files
+    if not delivery:
+        return dg.SkipReason("Waiting until every upstream asset has been materialised.")
     reading, scoring = job_name(dataset, "arrivals"), job_name(dataset, "scoring")
     if is_running(home, instance, reading) or is_running(home, instance, scoring):
         return dg.SkipReason("A scoring run is in progress.")
     fail_dead_mlflow_runs(home)
-    tags = {_FILES: value_digest([files, champion])[:32]}
+    tags = {_FILES: value_digest([delivery, champion])[:32]}
     if answer := _until_it_succeeds(instance, reading, tags, interval):
         return answer
     if pending := latest_metadata(instance, dataset, "arrivals")["pending"]:
@@ -58,6 +67,14 @@ def _evaluate(
         if answer := _until_it_succeeds(instance, scoring, tags, interval, periods):
             return answer
     return dg.SkipReason("Everything that has arrived is scored.")
+
+
+def _upstream_events(instance: dg.DagsterInstance, settings: Settings) -> list[int] | None:
+    """The number of each upstream asset's latest materialisation, once all have one."""
+    latest = [
+        instance.fetch_materializations(key, limit=1).records for key in upstream_keys(settings)
+    ]
+    return [records[0].storage_id for records in latest] if all(latest) else None
 
 
 def _until_it_succeeds(

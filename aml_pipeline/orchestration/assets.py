@@ -15,7 +15,7 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
 from aml_pipeline.orchestration.io_manager import IO_MANAGER, PUBLISHED
-from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name
+from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name, upstream_keys
 from aml_pipeline.orchestration.outages import explaining_outages
 from aml_pipeline.orchestration.placement import step_placement
 from aml_pipeline.orchestration.recovery import WATCH
@@ -34,9 +34,10 @@ Event = dg.MaterializeResult | dg.AssetCheckResult
 
 def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> dg.AssetsDefinition:
     key, is_partitioned = dg.AssetKey([dataset, entry.name]), entry.job == "scoring"
+    upstream = upstream_keys(settings) if entry.reads_source else []
     spec = dg.AssetSpec(
         key,
-        deps=[dg.AssetKey([dataset, name]) for name in entry.needs],
+        deps=[dg.AssetKey([dataset, name]) for name in entry.needs] + upstream,
         description=entry.description,
         group_name=dataset if entry.job == "training" else f"{dataset}_scoring",
         skippable=True,
@@ -96,7 +97,7 @@ def _check_detectors(run: Run, loaded: Settings) -> None:
 
 def _freshness(settings: Settings) -> dg.FreshnessPolicy | None:
     window = max(settings.stale_after, timedelta(minutes=1))  # the shortest that Dagster takes
-    return dg.FreshnessPolicy.time_window(window) if settings.scoring.on_arrival else None
+    return dg.FreshnessPolicy.time_window(window) if settings.scores_on_arrival else None
 
 
 def _materialise(

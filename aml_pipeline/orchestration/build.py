@@ -73,7 +73,7 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
         )
         for job, description in _JOBS.items()
     ]
-    sensors = [build_arrival_sensor(home, dataset, jobs[1:], interval, settings.scoring.on_arrival)]
+    sensors = [build_arrival_sensor(home, dataset, jobs[1:], interval, settings.scores_on_arrival)]
     sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []
     can_retrain = settings.split.protocol == "temporal"
     schedules = [build_schedule(home, dataset, settings.schedule)] if can_retrain else []

@@ -2,6 +2,8 @@
 
 import dagster as dg
 
+from aml_pipeline.settings.pipeline import Settings
+
 ONLY_PENDING = "aml/only_pending"
 UNATTENDED = "aml/unattended"
 DATASET = "aml/dataset"
@@ -13,6 +15,10 @@ def job_name(dataset: str, job: str) -> str:
 
 def step_name(dataset: str, asset: str) -> str:
     return f"{dataset}__{asset}"
+
+
+def upstream_keys(settings: Settings) -> list[dg.AssetKey]:
+    return [dg.AssetKey.from_user_string(name) for name in settings.upstream]
 
 
 def periods_of(dataset: str) -> dg.DynamicPartitionsDefinition:

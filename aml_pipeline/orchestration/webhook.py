@@ -103,7 +103,7 @@ def _stale_scores(home: Home) -> dict[str, Message]:
     news = {}
     for dataset in home.datasets:
         settings, issued = home.settings(dataset), Archive(home, dataset).alerts.all()
-        if settings.scoring.on_arrival and issued:
+        if settings.scores_on_arrival and issued:
             last = issued[-1].summary["recorded_at"]
             age = time.time() - datetime.fromisoformat(last).timestamp()
             if age > settings.stale_after.total_seconds():

@@ -29,7 +29,10 @@ class PromotionRule(Section):
 class ScoringSettings(Section):
     """Scoring new data with the champion."""
 
-    on_arrival: bool = Field(False, description="Start with the sensor for new files turned on.")
+    on_arrival: bool | None = Field(
+        None,
+        description="Start with the sensor for new files turned on; by default, with `upstream`.",
+    )
     settle: Duration = Field(
         "60s", description="How long files must stay unchanged to count as having arrived."
     )

@@ -118,12 +118,19 @@ class _Settings(Section):
     schedule: str | None = Field(
         None, description="When to retrain, as a cron expression in UTC. It needs `label_delay`."
     )
+    upstream: list[Annotated[str, Field(pattern=r"^[^/]+(/[^/]+)*$")]] = Field(
+        [], description="The Dagster assets that write the files, such as warehouse/bookings."
+    )
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()
     drift: DriftSettings = DriftSettings()
 
     def options(self, detector: str) -> Any:
         return getattr(self, section_of(detector))
+
+    @property
+    def scores_on_arrival(self) -> bool:
+        return bool(self.upstream) if self.scoring.on_arrival is None else self.scoring.on_arrival
 
     @property
     def stale_after(self) -> timedelta:

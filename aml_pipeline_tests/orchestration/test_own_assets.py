@@ -1,8 +1,11 @@
 """A team's own assets and notebooks get the tables that the commands export."""
 
+import shutil
+
 import dagster as dg
 import polars as pl
 import pytest
+import yaml
 from polars.testing import assert_frame_equal
 
 from aml_pipeline import load
@@ -11,6 +14,7 @@ from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.histories import exported_bank
+from aml_pipeline_tests.released import released_home
 from aml_pipeline_tests.runs import aml, train
 
 pytestmark = pytest.mark.usefixtures("blank_charts")
@@ -99,3 +103,39 @@ def test_a_downstream_asset_gets_its_own_period_or_all(home, exported):
         merged.resolve_job_def("overall_job").execute_in_process(None, instance)
     assert sorted(got["daily"]["case_id"]) == sorted(day(DAYS - 1)["payment_id"])
     assert_frame_equal(got["overall"], exported["alerts"], check_row_order=False)
+
+
+def test_an_upstream_asset_is_in_the_lineage_and_starts_scoring(tmp_path):
+    home = released_home(tmp_path)
+    document = yaml.safe_load(home.settings_file.read_text())
+    document["datasets"]["bank"] |= {"upstream": ["warehouse/bookings"], "scoring.settle": "0s"}
+    home.settings_file.write_text(yaml.safe_dump(document))
+
+    @dg.asset(key=["warehouse", "bookings"])
+    def bookings() -> None:
+        shutil.copy(tmp_path / "next_day.csv", tmp_path / "days")
+
+    merged = dg.Definitions.merge(dg.Definitions([bookings]), build_definitions(home))
+    children = merged.resolve_asset_graph().get(bookings.key).child_keys
+    assert {key.to_user_string() for key in children} == {"bank/source_tables", "bank/arrivals"}
+    sensor = merged.resolve_sensor_def("bank_score_on_arrival")
+    assert sensor.default_status == dg.DefaultSensorStatus.RUNNING
+    with open_instance(home) as instance:
+        context = dg.build_sensor_context(instance)
+
+        def four_ticks():
+            requests = (sensor(context) for _ in range(4))
+            return [run(request) for request in requests if isinstance(request, dg.RunRequest)]
+
+        def run(request):
+            job = merged.resolve_job_def(request.job_name)
+            job.execute_in_process(instance=instance, tags=request.tags)
+            return request.job_name
+
+        assert four_ticks() == []
+        dg.materialize([bookings], instance=instance)
+        assert four_ticks() == ["bank_arrivals", "bank_scoring"]
+        (tmp_path / "days" / "next_day.csv").touch()
+        assert four_ticks() == []
+    arrived = pl.read_csv(tmp_path / "next_day.csv")["payment_id"]
+    assert set(arrived) <= set(table(home, "scores")["case_id"])
