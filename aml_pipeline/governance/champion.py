@@ -12,7 +12,8 @@ from aml_pipeline.evaluation.promotion import Judgement, judge_against_unchecked
 from aml_pipeline.governance.candidate import Candidate
 from aml_pipeline.governance.contest import hold_contest
 from aml_pipeline.governance.decisions import decide, mirror_in_mlflow
-from aml_pipeline.model.archive import CHALLENGED, PROMOTED, REFUSED, Archive
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.records import CHALLENGED, PROMOTED, REFUSED
 from aml_pipeline.settings.retraining import recipe, retraining_overrides
 from aml_pipeline.tracking.locations import MlflowLocation
 from aml_pipeline.training.evaluation import Evaluation, headline

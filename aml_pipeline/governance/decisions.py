@@ -7,7 +7,8 @@ from typing import Any
 from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
-from aml_pipeline.model.archive import PROMOTED, ROLLED_BACK, Archive, Standing
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.records import PROMOTED, ROLLED_BACK, Standing
 
 
 def decide(run: Run, action: str, version: int, by: str, reason: str, **details: Any) -> Summary:

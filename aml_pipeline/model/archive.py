@@ -1,13 +1,11 @@
 """A dataset's records, and what follows from them. They are the truth, and MLflow their mirror."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from aml_pipeline.engine.outputs import Output, Summary
-from aml_pipeline.engine.records import Records
+from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.records import CARD, DatasetRecords
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.registry import DETECTORS
 
@@ -15,57 +13,11 @@ if TYPE_CHECKING:
     from aml_pipeline.model.card import Card
     from aml_pipeline.model.package import Package
 
-PROMOTED, ROLLED_BACK, CHALLENGED, REFUSED = "promoted", "rolled back", "challenged", "refused"
 
-
-@dataclass(frozen=True)
-class Standing:
-    """Who holds which place. A model's version is its record's number."""
-
-    decisions: list[Summary]
-
-    @cached_property
-    def _champions(self) -> list[int]:
-        champions: list[int] = []
-        for decision in self.decisions:
-            if decision["action"] == PROMOTED:
-                champions.append(decision["version"])
-            elif decision["action"] == ROLLED_BACK:
-                champions.pop()
-        return champions
-
-    @property
-    def champion(self) -> int | None:
-        return self._champions[-1] if self._champions else None
-
-    @property
-    def former_champion(self) -> int | None:
-        return self._champions[-2] if len(self._champions) > 1 else None
-
-    @property
-    def challenge(self) -> Summary | None:
-        """The latest judgement of a model that has not been promoted since."""
-        judged = [d for d in self.decisions if d["action"] == CHALLENGED]
-        return judged[-1] if judged and self.latest[judged[-1]["version"]] is judged[-1] else None
-
-    @property
-    def challenger(self) -> int | None:
-        return self.challenge["version"] if self.challenge else None
-
-    @cached_property
-    def latest(self) -> dict[int, Summary]:
-        return {decision["version"]: decision for decision in self.decisions}
-
-    @property
-    def ever_promoted(self) -> list[int]:
-        return [d["version"] for d in self.decisions if d["action"] == PROMOTED]
-
-
-class Archive:
+class Archive(DatasetRecords):
     def __init__(self, home: Home, dataset: str) -> None:
-        self._dataset, root = dataset, home.state_folder("records") / dataset
-        self.models, self.decisions = Records(root / "models"), Records(root / "decisions")
-        self.scores, self.alerts = Records(root / "scores"), Records(root / "alerts")
+        super().__init__(home, dataset)
+        self._dataset = dataset
         self._packages: dict[int, Package] = {}
         self._cards: dict[int, Card] = {}
 
@@ -73,9 +25,6 @@ class Archive:
     def of(cls, run: Run) -> "Archive":
         """One for each run, so that its steps share the models that have been loaded."""
         return run.remember("archive", lambda: cls(run.home, run.dataset))
-
-    def standing(self) -> Standing:
-        return Standing([record.summary for record in self.decisions.all()])
 
     def champion(self) -> int:
         standing = self.standing()
@@ -85,7 +34,7 @@ class Archive:
         raise UserError(f"{self._dataset} has no champion.{why} Run `aml run {self._dataset}`.")
 
     def card(self, version: int) -> "Card":
-        from aml_pipeline.model.card import CARD, Card
+        from aml_pipeline.model.card import Card
 
         if version not in self._cards:
             self._cards[version] = Card(**self.models[version].json(CARD))

@@ -12,8 +12,6 @@ from aml_pipeline.settings.clock import FOREVER, microseconds
 from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, Source
 from aml_pipeline.sources.tables import ATTRIBUTE
 
-CARD = "card.json"
-
 
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -52,7 +50,12 @@ class Card(BaseModel):
         return SOURCE_TYPES[self.source["format"]](**self.source)
 
     def reading(self, source: Source) -> Source:
-        """Today's paths and spelling, with the attributes that the model was trained on."""
+        """Today's paths and spelling, with the attributes that the model was trained on.
+
+        Numeric times keep the model's unit, unless the settings name one.
+        """
+        if not self.cases.clock.dated:
+            source = source.with_default_unit(self.cases.clock.unit)
         if not isinstance(source, LedgerSource) or not self.plan:
             return source
         attributes = self.source.get("attributes", [])

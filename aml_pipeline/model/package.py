@@ -13,7 +13,8 @@ from aml_pipeline.detectors.base import Runtime, Scorer
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.build import build_features, build_sequences
-from aml_pipeline.model.card import CARD, Card
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.records import CARD
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.tensors.slices import Slice

@@ -10,7 +10,6 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.scoring.arrived_files import QUARANTINE, ArrivedFile, ArrivedPayments, scan
 from aml_pipeline.scoring.history import History, Periods
-from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.matching import is_repeated, without_rows
 from aml_pipeline.validation.refusal import refuse_unreadable
@@ -38,7 +37,7 @@ class LedgerHistory(History):
         by_file = self._replaced.partition_by("file", as_dict=True)
         none = self._replaced.clear()
         replaced = [by_file.get((number,), none)["row"] for number in range(len(self._files))]
-        clock = Clock(self._files[0].summary["dated"], source.time_unit)
+        clock = source.clock(self._files[0].summary["dated"])
         self.reader = ArrivedPayments(self._files, replaced, clock).between
 
     def _read(self, *columns: str | pl.Expr) -> pl.DataFrame:

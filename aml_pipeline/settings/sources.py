@@ -9,7 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Section
-from aml_pipeline.settings.clock import TimeUnit
+from aml_pipeline.settings.clock import Clock, TimeUnit
 
 Labelled = Literal["payment", "account"]
 
@@ -79,10 +79,28 @@ class Source(Spelling):
     """What every format has."""
 
     format: str = Field(description="The layout of the files.")
-    time_unit: TimeUnit = Field("day", description="What a numeric time counts.")
+    time_unit: TimeUnit | None = Field(
+        None,
+        description="What a numeric time counts: millisecond, second, minute, hour, day or week. "
+        "A ledger must name it, until a trained model does. A graph's time step is a day.",
+    )
+
+    def with_default_unit(self, unit: TimeUnit | None) -> Self:
+        """These settings, with `unit` where they name none."""
+        return self.model_copy(update={"time_unit": self.time_unit or unit})
+
+    def clock(self, dated: bool) -> Clock:
+        """The clock of times that were read with these settings. Dates have no use for a unit."""
+        return Clock(dated, self.time_unit or "day")
 
 
-class EllipticSource(Source):
+class NodesSource(Source):
+    """What every graph format has. A numeric time is a time step."""
+
+    time_unit: TimeUnit = Field("day", description="How long a time step is.")
+
+
+class EllipticSource(NodesSource):
     """The Elliptic dataset as downloaded."""
 
     path: DataPath = Field(description="The folder or zip that holds the three CSV files.")
@@ -118,7 +136,7 @@ class EdgeFile(Section):
     target: str = Field(description="The column of the paid node.")
 
 
-class GraphSource(Source):
+class GraphSource(NodesSource):
     """Any graph with features on its nodes."""
 
     nodes: NodeFile = Field(description="The file of nodes and its columns.")

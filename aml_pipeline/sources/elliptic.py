@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import EllipticSource
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.graph import (
@@ -41,7 +40,7 @@ def elliptic_files(source: EllipticSource, labels: bool) -> list[Path]:
 def read_elliptic(source: EllipticSource, labels: bool = True) -> Tables:
     classes = _read_classes(source) if labels else {"labels": LABEL_SCHEMA.to_frame()}
     edges = read_edges(_find(source, EDGES_FILE), source, "txId1", "txId2")
-    facts = Facts(Clock(False, source.time_unit), "node", local_features=LOCAL_FEATURES)
+    facts = Facts(source.clock(dated=False), "node", local_features=LOCAL_FEATURES)
     return Tables(stack([_read_nodes(source), edges, classes]), facts)
 
 

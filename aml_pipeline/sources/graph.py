@@ -5,7 +5,6 @@ from pathlib import Path
 
 import polars as pl
 
-from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import GraphSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
 from aml_pipeline.sources.layout import Format
@@ -53,7 +52,7 @@ def read_graph(source: GraphSource, labels: bool = True) -> Tables:
     parts += [
         read_edges(file, source, edges.source, edges.target) for file in find_tables(edges.path)
     ]
-    clock = Clock(bool(times.dated), source.time_unit)
+    clock = source.clock(bool(times.dated))
     return Tables(stack(parts), Facts(clock, "node", local_features=local))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import UNIT_LENGTHS
+from aml_pipeline.settings.clock import SECOND, UNIT_LENGTHS
 from aml_pipeline.settings.sources import LabelFile, Labelled, LedgerSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.header import find_named_header, locate_columns
@@ -101,7 +101,7 @@ def _read_file(
 def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Series:
     """An end includes all of its day, second or unit, so that adjoining verdicts leave no gap."""
     ends = times.read_optional(table, column, until=True)
-    length = UNIT_LENGTHS["second" if times.dated else times.unit]
+    length = UNIT_LENGTHS[times.unit] if times.unit and not times.dated else SECOND
     return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
 

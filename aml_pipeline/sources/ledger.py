@@ -6,7 +6,6 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
 from aml_pipeline.sources.attributes import settle_attributes
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
@@ -63,7 +62,7 @@ def read_ledger(
         rejected += unread
         frames["doubtful"] = pl.concat(doubtful)
     frames |= {"labels": known, "rejected": pl.concat(rejected)}
-    clock = Clock(bool(times.dated), source.time_unit)
+    clock = source.clock(bool(times.dated))
     missing = source.missing if labels else "unknown"
     return Tables(frames, Facts(clock, source.labelled, missing, counts=counts))
 

@@ -9,6 +9,7 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 
 from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import UserError
+from aml_pipeline.model.records import CARD
 from aml_pipeline.settings.sources import column_key
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _ANSWER = {"case_id": "string", "score": "double", "flagged": "boolean", "reason
 
 def signature_of(model: Output) -> ModelSignature | None:
     """Only text has a type and no column is required, so the model's own reader judges the rest."""
-    from aml_pipeline.model.card import CARD, Card
+    from aml_pipeline.model.card import Card
     from aml_pipeline.model.input_columns import input_columns
 
     card = Card(**model.json(CARD))

@@ -38,10 +38,8 @@ def _find_rates(run: Run) -> dict[str, float]:
 
 
 def _earlier_rates(run: Run) -> dict[str, float]:
-    """The champion's come first, so that an experiment's rates do not outlast it."""
     try:
-        standing = Archive.of(run).standing()
-        version = standing.champion or max(standing.latest, default=None)
+        version = Archive.of(run).standing().predecessor
         plan = Archive.of(run).card(version).plan if version else None
     except CorruptOutputError:
         return {}  # a damaged model must not prevent the training of its successor

@@ -31,6 +31,7 @@ def split_of(folder, verdicts, listed, **settings):
     labels = {"path": "verdicts.csv", "id": "id", "label": "label", "known_at": "known"} | listed
     entry = {"format": "ledger", "path": "pay.csv", "columns": COLUMNS | {"id": "id"}}
     entry |= {"labels": labels, "external_accounts": ["x"], "label_ratios": [1.0], "seeds": [0]}
+    entry |= {"time_unit": "day"}
     (folder / "aml.yaml").write_text(yaml.safe_dump({"datasets": {"bank": entry | settings}}))
     run = start_run(Home(folder / "aml.yaml", folder / "state"), "bank")
     for step in (SourceTables, ValidatedTables, CaseTable, CaseLabels, SplitCases):

@@ -20,6 +20,7 @@ def write(path, *lines):
 
 
 def ledger(path, columns=None, **settings):
+    settings = {"time_unit": "day"} | settings
     return LedgerSource(format="ledger", path=path, columns=COLUMNS | (columns or {}), **settings)
 
 

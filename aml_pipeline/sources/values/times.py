@@ -8,7 +8,7 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError
-from aml_pipeline.sources.values import dates
+from aml_pipeline.sources.values import compact_dates, dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
 from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct
 
@@ -21,7 +21,7 @@ _SAMPLED_ROWS = 1_000
 class TimeReader:
     """Reads all of a dataset's times, and holds them to one kind: dates or numbers."""
 
-    unit: TimeUnit
+    unit: TimeUnit | None
     dated: bool | None = None
 
     def read(
@@ -54,13 +54,19 @@ class TimeReader:
         text = table.text(column).drop_nulls()
         sample = text.gather_every(len(text) // _SAMPLED_ROWS + 1)
         sample = table.with_earlier(("dates", column), sample.filter(holds_value(sample)))
-        # As a count of days, 20220901 would be 55,000 years.
-        if self.unit == "day" and sample.str.contains(r"^(?:19|20)\d{6}$").sum() * 2 > len(sample):
+        # As a count of days, 20220901 would be 55,000 years. It can be a count of seconds.
+        is_compact = compact_dates.is_unambiguous(sample).sum() * 2 > len(sample)
+        if is_compact and self.unit in (None, "day"):
             return True
         return max(parse_numbers(sample, mark).count() for mark in ".,") * 2 < len(sample)
 
     def _read_counts(self, table: RawTable, column: str) -> pl.Series:
         counts = cell_numbers(table, column, find_decimal_mark(table, [column]))
+        if not counts.is_finite().any():
+            return table.nulls(pl.Int64)
+        if not self.unit:
+            self._agree(False, table.place(column, counts.is_finite()))
+            raise _missing_unit(table, column, counts.is_finite())
         length = UNIT_LENGTHS[self.unit]
         beyond = counts.is_finite() & (counts.abs() * length >= _LATEST)
         if beyond.sum() * 2 > counts.count():
@@ -97,13 +103,24 @@ class TimeReader:
                 table.reject("time", column, table.text(column).is_null(), "the time is empty")
         reason = (
             "not a time that exists, such as 2022-09-01 14:30; `date_format` reads other spellings"
-            if dated
+            if dated or not self.unit
             else f"not a count of {self.unit}s, as the other times are"
         )
         text = _joined_text(table, columns)
         unread = unread if required else unread & holds_value(text)
         lines, name = table.lines.filter(unread), " and ".join(columns)
         table.add_faults("time", lines, name, text.filter(unread), reason)
+
+
+def _missing_unit(table: RawTable, column: str, is_number: pl.Series) -> UserError:
+    numbers = table.text(column).filter(is_number).unique(maintain_order=True).head(_SAMPLED_ROWS)
+    as_dates = compact_dates.advise_date_format(numbers)
+    return UserError(
+        f"{table.place(column, is_number)} is a number, and no setting says what it means. "
+        + (f"If it spells a date, set {as_dates}. " if as_dates else "")
+        + f"If it counts time, set `time_unit` to one of {', '.join(UNIT_LENGTHS)}. "
+        "Unix times count seconds or milliseconds, and a spreadsheet's serial dates count days."
+    )
 
 
 def _joined_text(table: RawTable, columns: Sequence[str]) -> pl.Series:
@@ -127,7 +144,7 @@ def _read_moments(table: RawTable, columns: Sequence[str], bare_date_at: int) ->
 
 
 def _parse_as_found(table: RawTable, column: str, text: pl.Series, bare_date_at: int) -> pl.Series:
-    days, hours = _split(text)
+    days, hours = _split(compact_dates.with_colons(text))
     order = table.spelling.date_order or _find_order(table, column, days)
     midnight = per_distinct(days, lambda days: dates.parse_dates(days, order))
     clock = per_distinct(hours, dates.parse_times_of_day).struct
@@ -158,6 +175,7 @@ def _find_order(table: RawTable, column: str, days: pl.Series) -> str:
 
 
 def _parse_as_told(table: RawTable, text: pl.Series, pattern: str, bare_date_at: int) -> pl.Series:
+    text = compact_dates.with_leading_zero(text, pattern)
     try:
         moments = text.str.to_datetime(pattern.replace(".%f", "%.f"), time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
