@@ -37,10 +37,8 @@ class SheetLayout:
             )
         plain: dict[str, Any] = {"id": "id", "label": "label", "known_at": "known_at"}
         labels = labels or LabelFile(path=Path(), **plain)
-        inherited = source.model_dump(include=set(Spelling.model_fields))
-        own = labels.model_dump(include=set(inherited), exclude_unset=True, exclude_none=True)
         labelled = source.labelled if isinstance(source, PaymentsSource) else "node"
-        return cls(labels, labelled, Spelling(**inherited | own), clock)
+        return cls(labels, labelled, labels.spelling(source), clock)
 
     def write(self, rows: pl.DataFrame, path: Path) -> None:
         """`rows` has `alert_id`, `id`, and the `first` and `last` time of the activity."""

@@ -73,6 +73,17 @@ class Spelling(Section):
     )
     illicit_values: list[str] = Field([], description="Label values that mean illicit.")
     licit_values: list[str] = Field([], description="Label values that mean licit.")
+    unknown_values: list[str] = Field([], description="Label values that mean unknown.")
+
+    @model_validator(mode="after")
+    def _unknown_values_mean_nothing_else(self) -> Self:
+        known = {value.casefold() for value in self.illicit_values + self.licit_values}
+        if both := [value for value in self.unknown_values if value.casefold() in known]:
+            raise ValueError(
+                f"unknown_values and illicit_values or licit_values both list {both[0]!r}; "
+                "keep it in one"
+            )
+        return self
 
 
 class Source(Spelling):
@@ -162,6 +173,17 @@ class LabelFile(Spelling):
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     typology: str | None = Field(None, description="The column of the kind of laundering.")
 
+    def spelling(self, dataset: Spelling) -> Spelling:
+        """The dataset's spelling, with what is set here in its place."""
+        names = set(Spelling.model_fields)
+        own = self.model_dump(include=names, exclude_unset=True, exclude_none=True)
+        spelling = dataset.model_dump(include=names) | own
+        if "unknown_values" not in own:
+            known = self.illicit_values + self.licit_values
+            spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
+        # The file's unknown values may mean something else in the dataset's label column.
+        return Spelling.model_construct(**spelling)
+
     @property
     def named_after(self) -> Labelled | None:
         """What the name of the id column says that it holds."""
@@ -223,7 +245,9 @@ class LedgerColumns(Section):
     """What a ledger calls its columns."""
 
     time: ColumnNames = Field(
-        max_length=2, description="The column of times, or those of the date and the time of day."
+        max_length=6,
+        description="The column of times; or those of the date and the time of day; or those of "
+        "the year, month and day, and then any of the time of day.",
     )
     sender: ColumnNames = Field(description="The column or columns of the paying account.")
     receiver: ColumnNames = Field(description="The column or columns of the paid account.")

@@ -21,9 +21,7 @@ def read_label_files(
     settings: LabelFile, source: LedgerSource, times: TimeReader
 ) -> list[list[pl.DataFrame]]:
     """Three lists: each file's labels, its rejected rows, and what those rows are about."""
-    inherited = {name: getattr(source, name) for name in Spelling.model_fields}
-    own = settings.model_dump(include=set(inherited), exclude_unset=True, exclude_none=True)
-    spelling = Spelling(**inherited | own)
+    spelling = settings.spelling(source)
     files = find_tables(settings.path)
     read = [_read_file(file, settings, spelling, source.missing, times) for file in files]
     return [list(frames) for frames in zip(*read, strict=True)]

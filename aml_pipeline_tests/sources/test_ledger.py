@@ -112,6 +112,31 @@ def test_label_spellings(tmp_path):
     assert (faults(strict), strict.facts.missing_label) == ([("label", 6), ("label", 8)], "licit")
 
 
+def test_declared_unknown_values_keep_their_payments_without_a_label(tmp_path):
+    rows = [f"is {word},1,a,b,5,{word}" for word in ("0", "1", "2", "2.0", "OPEN")]
+    path, columns = write(tmp_path / "a.csv", f"id,{HEADER},sar", *rows), LABELLED | {"id": "id"}
+    assert "`unknown_values`" in read(path, columns)["rejected"]["reason"][0]
+    tables = read(path, columns, unknown_values=[2, "Open"])
+    assert (len(tables["payments"]), labels(tables)) == (5, {"is 0": 0, "is 1": 1})
+    assert labels(read(path, columns, unknown_values=[0, 2, "open"])) == {"is 1": 1}
+    never_licit = read(path, columns, unknown_values=[2, "open"], missing_label="licit")
+    assert faults(never_licit) == [("label", 4), ("label", 5), ("label", 6)]
+    with pytest.raises(ValidationError, match="both list '2'"):
+        ledger(path, columns, unknown_values=[2], licit_values=[2])
+
+
+def test_a_label_file_may_have_unknown_values_of_its_own(tmp_path):
+    path = write(tmp_path / "pay.csv", f"id,{HEADER}", "p,1,a,b,5", "q,1,a,b,5")
+    verdicts = write(tmp_path / "sar.csv", "id,sar", "p,1", "q,2")
+    listed = {"path": verdicts, "id": "id", "label": "sar"}
+    for own, shared in [
+        ({}, {"unknown_values": [2]}),
+        ({"unknown_values": [2]}, {"licit_values": [2]}),
+    ]:
+        tables = read(path, {"id": "id"}, labels=listed | own, **shared)
+        assert (labels(tables), faults(tables)) == ({"p": 1}, [])
+
+
 def test_account_labels_with_dates(tmp_path):
     write(tmp_path / "pay.csv", HEADER, "2022-03-01,a,b,5")
     write(

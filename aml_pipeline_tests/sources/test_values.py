@@ -47,6 +47,27 @@ def test_a_date_and_a_time_of_day_may_be_apart(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("cells", "settings", "expected"),
+    [
+        ("2017,1,2", {}, moment(2017, 1, 2)),
+        ("2017.0,Jan,2.0", {}, moment(2017, 1, 2)),
+        ("2017,1,2,00:32", {}, moment(2017, 1, 2, 0, 32)),
+        ("2017,1,2,00:32", {"date_format": "%Y %m %d %H:%M"}, moment(2017, 1, 2, 0, 32)),
+        ("2017,1,2,7", {"time_zone": "Europe/Berlin"}, moment(2017, 1, 2, 6)),
+        ("2017,1,2,7,5,9", {}, moment(2017, 1, 2, 7, 5, 9)),
+    ],
+)
+def test_a_time_may_be_in_parts(tmp_path, cells, settings, expected):
+    names = ["year", "month", "day", "hour", "minute", "second"][: cells.count(",") + 1]
+    lacking = cells.rpartition(",")[0] + ","
+    lines = [f"{line},a,b,5" for line in (cells, lacking, cells.replace(",2", ",32", 1))]
+    path = write(tmp_path / "a.csv", f"{','.join(names)},from,to,amount", *lines)
+    tables = read(path, {"time": names}, **settings)
+    assert tables["payments"]["time"].to_list() == [expected]
+    assert faults(tables) == [("time", 3), ("time", 4)]
+
+
+@pytest.mark.parametrize(
     ("column", "values", "message"),
     [
         ("time", ["2022-01-01", "03/04/2022"], r"line 3.*03/04/2022.*`date_order`"),

@@ -20,19 +20,23 @@ def read_labels(
     missing: str = "unknown",
     meanings: Mapping[str, int] = USUAL_MEANINGS,
 ) -> pl.Series:
-    """The user's `illicit_values` and `licit_values` come before `meanings`."""
-    declared = dict.fromkeys(table.spelling.licit_values, 0)
-    declared |= dict.fromkeys(table.spelling.illicit_values, 1)
-    spelt = _plain(pl.Series(list(declared), dtype=pl.String))
-    meanings = {**meanings, **dict(zip(spelt, declared.values(), strict=True))}
+    """The user's `illicit_values`, `licit_values` and `unknown_values` come before `meanings`."""
+    spelling = table.spelling
+    declared = dict.fromkeys(_plain_words(spelling.licit_values), 0)
+    declared |= dict.fromkeys(_plain_words(spelling.illicit_values), 1)
+    declared_unknown = _plain_words(spelling.unknown_values)
+    meanings = {**meanings, **declared}
+    meanings = {word: label for word, label in meanings.items() if word not in declared_unknown}
     words = per_distinct(table.text(column), _plain)
     labels = words.replace_strict(meanings, default=None, return_dtype=pl.Int8)
     unread = labels.is_null() & words.is_not_null()
-    unknown = per_distinct(words, lambda words: words.is_in(_UNKNOWN) | ~holds_value(words))
-    fix = "correct it, or list it in `illicit_values` or `licit_values`"
+    unknown_words = _UNKNOWN + declared_unknown
+    unknown = per_distinct(words, lambda words: words.is_in(unknown_words) | ~holds_value(words))
+    fix = "correct it, or list it in `illicit_values`, `licit_values` or `unknown_values`"
     table.reject("label", column, unread & ~unknown, f"not a known label; {fix}")
     if missing == "licit":
         # The tables cannot hold "unknown" then, and unknown is not licit.
+        fix = "correct it, or set `missing_label` and `labels.missing` to unknown"
         table.reject("label", column, unread, f"unknown, though missing labels are licit; {fix}")
     return labels
 
@@ -44,6 +48,10 @@ def label_table(rows: pl.DataFrame) -> pl.DataFrame:
     labels = rows.select(present).drop_nulls("label").with_columns(**absent)
     labels = labels.select(LABEL_SCHEMA.names()).cast(LABEL_SCHEMA)
     return labels.with_columns(typology=pl.when(pl.col("label") == 1).then("typology"))
+
+
+def _plain_words(words: list[str]) -> list[str]:
+    return _plain(pl.Series(words, dtype=pl.String)).to_list()
 
 
 def _plain(words: pl.Series) -> pl.Series:

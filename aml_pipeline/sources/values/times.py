@@ -10,7 +10,7 @@ from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.values import compact_dates, dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
-from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct
+from aml_pipeline.sources.values.text import holds_value, only_where, per_distinct, read_text
 
 _LATEST = 2_932_897 * DAY  # the end of the year 9999
 _EARLIEST = -719_162 * DAY  # the start of the year 1
@@ -27,7 +27,7 @@ class TimeReader:
     def read(
         self, table: RawTable, columns: Sequence[str], required: bool = True, until: bool = False
     ) -> pl.Series:
-        """One column, or a date and a time of day. With `until`, a bare date means its end."""
+        """One column, or the parts of a date and time. With `until`, a bare date means its end."""
         column = columns[0]
         dated = len(columns) > 1 or self._holds_dates(table, column)
         if dated:
@@ -127,9 +127,22 @@ def _joined_text(table: RawTable, columns: Sequence[str]) -> pl.Series:
     text = table.text(columns[0])
     if len(columns) == 1:
         return text
+    if len(columns) > 2:
+        return _joined_parts(table, columns)
     # Spreadsheets and pandas add midnight to a date.
     day = per_distinct(text, lambda days: days.str.replace(r"[ T]00:00(?::00(?:\.0+)?)?$", ""))
     return day + " " + table.text(columns[1])
+
+
+def _joined_parts(table: RawTable, columns: Sequence[str]) -> pl.Series:
+    """Year, month and day, and then a time of day or its hour, minute and second."""
+    parts = [read_text(table, column) for column in columns]
+    if len(parts) > 3 and not table.spelling.date_format:
+        hour, *finer = parts[3:]
+        clock = [hour, *(part.str.zfill(2) for part in finer)]
+        time_of_day = pl.concat_str(clock, separator=":").str.replace(r"^\d\d?$", "${0}:00")
+        parts = [*parts[:3], pl.select(time_of_day).to_series()]
+    return pl.select(pl.concat_str(parts, separator=" ")).to_series()
 
 
 def _read_moments(table: RawTable, columns: Sequence[str], bare_date_at: int) -> pl.Series:
