@@ -11,11 +11,13 @@ from typing import IO
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import Spelling, column_key
 from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.other_files import refuse_other_file
 
 MAX_COLUMNS = 10_000
 MAX_LINE_LENGTH = 1_000_000
 HEADER_SEARCH_LINES = 50
 DELIMITERS = ",;\t|"
+_DATE_OR_DECIMAL = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[ T]\d.*)?|-?\d+[.,]\d+")
 _SNIFFED_LINES = 4
 _SNIFFED_LENGTH = 2_000
 
@@ -33,6 +35,7 @@ def find_header(
     file: DataFile, spelling: Spelling, fit: Callable[[list[str]], int], perfect: int | None = None
 ) -> Header:
     """The first of the opening lines whose fields `fit` best. What is above it is a title."""
+    refuse_other_file(file)
     with file.open_text(spelling.encoding) as text:
         lines = [read_line(text, file) for _ in range(HEADER_SEARCH_LINES)]
     if not any(line.strip() for line in lines):
@@ -56,7 +59,28 @@ def find_named_header(file: DataFile, spelling: Spelling, columns: Sequence[str]
         return len(wanted & {column_key(name) for name in number_repeats(names)})
 
     header = find_header(file, spelling, fit, perfect=len(wanted))
-    return header if fit(header.names) else find_header(file, spelling, count_words)
+    return header if fit(header.names) else find_likely_header(file, spelling)
+
+
+def find_likely_header(file: DataFile, spelling: Spelling) -> Header:
+    """The line that looks most like a header. It is refused if even that one is a row of values."""
+    header = find_header(file, spelling, count_words)
+    if _are_values(header.names):
+        shown = header.delimiter.join(header.names)[:80]
+        raise UserError(
+            f"{file} has no header: line {header.first_row_line - 1} holds values, {shown!r}. "
+            "Add a first line that names the columns."
+        )
+    return header
+
+
+def _are_values(fields: list[str]) -> bool:
+    # Without names, pandas numbers the columns from 0.
+    named = [field for field in fields if field]
+    if named == [str(position) for position in range(len(named))]:
+        return False
+    has_letters = any(map(str.isalpha, "".join(fields)))
+    return not has_letters or any(map(_DATE_OR_DECIMAL.fullmatch, fields))
 
 
 def count_words(names: list[str]) -> int:

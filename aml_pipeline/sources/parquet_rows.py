@@ -18,30 +18,34 @@ _LEAST_CELL_BYTES = 2  # as in CSV: a character and a delimiter
 
 def plain_columns(file: DataFile) -> list[str]:
     with _open(file) as parquet:
-        columns = pl.Schema(parquet.schema_arrow)
-    return [name for name, dtype in columns.items() if _is_plain(dtype)]
+        return [field.name for field in parquet.schema_arrow if _is_plain(field.type)]
 
 
-def batches(file: DataFile, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """At least one."""
+def batches(file: DataFile, columns: list[str], decimal_mark: str) -> Iterator[pl.DataFrame]:
+    """Yields at least one batch. Decimals too wide for Polars become text, with `decimal_mark`."""
     with _open(file) as parquet:
         schema, metadata = parquet.schema_arrow, parquet.metadata
+        instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
     names = [schema.names[at] for at in locate_columns(file, schema.names, columns).values()]
-    empty = pl.DataFrame(schema.empty_table().select(names).rename_columns(columns))
-    _check_types(file, empty)
+    _check_types(file, [schema.field(name) for name in names])
+
+    def as_frame(batch: pa.RecordBatch) -> pl.DataFrame:
+        cells = (_decoded(batch[name], name in instants, decimal_mark) for name in names)
+        return pl.DataFrame(dict(zip(columns, cells, strict=True)))
+
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     check_unpacked_size(file.path, sum(group.total_byte_size for group in groups))
     size = metadata.num_rows * len(names) * _LEAST_CELL_BYTES
     check_unpacked_size(file.path, size)
     if not metadata.num_rows:
-        yield empty
+        yield as_frame(pa.RecordBatch.from_pylist([], schema))
         return
     # Text comes as a dictionary, so that it can be measured before every row has a copy of it.
     with _open(file, as_dictionaries=names) as parquet:
         for batch in parquet.iter_batches(_BATCH_CELLS // len(names), columns=names):
             size += sum(map(_text_bytes, batch.columns))
             check_unpacked_size(file.path, size)
-            yield pl.DataFrame(dict(zip(columns, (_decoded(batch[n]) for n in names), strict=True)))
+            yield as_frame(batch)
 
 
 def _text_bytes(cells: pa.Array) -> int:
@@ -50,22 +54,40 @@ def _text_bytes(cells: pa.Array) -> int:
     return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
 
 
-def _decoded(cells: pa.Array) -> pl.Series:
+def _decoded(cells: pa.Array, is_instant: bool, decimal_mark: str) -> pl.Series:
+    if is_instant:
+        # INT96 names no zone, but Spark writes it in UTC.
+        return pl.Series(cells.cast(pa.timestamp("us", "UTC")))
+    if pa.types.is_decimal256(cells.type):
+        return _wide_decimals(cells).str.replace(".", decimal_mark, literal=True)
     if not pa.types.is_dictionary(cells.type):
         return pl.Series(cells)
     return pl.Series(cells.dictionary).gather(pl.Series(cells.indices))
 
 
-def _is_plain(dtype: pl.DataType) -> bool:
+def _wide_decimals(cells: pa.Array) -> pl.Series:
+    """Text keeps every digit of an id. Arrow pads it with zeros, and writes zero as 0E-38."""
+    text = pl.Series(cells.cast(pa.string()))
+    return text.str.replace(r"^0E-\d+$", "0").str.replace(r"\.0+$|(\.\d*[1-9])0+$", "${1}")
+
+
+def _is_plain(arrow_type: pa.DataType) -> bool:
+    # Polars panics at a wide decimal, also at one within a list or a struct.
+    if pa.types.is_decimal256(arrow_type):
+        return True
+    if pa.types.is_nested(arrow_type):
+        return False
+    dtype = pl.Series(pa.nulls(0, arrow_type)).dtype
     textual = dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null)
     return textual or dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time)
 
 
-def _check_types(file: DataFile, cells: pl.DataFrame) -> None:
-    for column, dtype in cells.schema.items():
-        if not _is_plain(dtype):
+def _check_types(file: DataFile, fields: list[pa.Field]) -> None:
+    for field in fields:
+        if not _is_plain(field.type):
             raise UserError(
-                f"{file}: column {column!r} holds {dtype}. Export it as text, numbers or times."
+                f"{file}: column {field.name!r} holds {field.type}. "
+                "Export it as text, numbers or times."
             )
 
 
@@ -73,7 +95,10 @@ def _check_types(file: DataFile, cells: pl.DataFrame) -> None:
 def _open(file: DataFile, as_dictionaries: list[str] | None = None) -> Iterator[ParquetFile]:
     try:
         with file.open_bytes() as stream:
-            parquet = ParquetFile(stream, read_dictionary=as_dictionaries)
+            # In nanoseconds, an INT96 time past the year 2262 would wrap around.
+            parquet = ParquetFile(
+                stream, read_dictionary=as_dictionaries, coerce_int96_timestamp_unit="us"
+            )
             check_width(file, parquet.metadata.num_columns)
             yield parquet
     except pa.ArrowException as error:

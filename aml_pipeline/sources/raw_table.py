@@ -12,8 +12,7 @@ from aml_pipeline.sources.csv_rows import CsvRows
 from aml_pipeline.sources.files import DataFile
 from aml_pipeline.sources.header import (
     Header,
-    count_words,
-    find_header,
+    find_likely_header,
     find_named_header,
     locate_columns,
     number_repeats,
@@ -58,6 +57,9 @@ class RawTable:
     def text(self, column: str) -> pl.Series:
         """The column without padding, and null where it is empty."""
         text = self.cells[column].cast(pl.String).str.strip_chars()
+        if self.cells[column].dtype.is_decimal():
+            # A decimal(38,10) column pads the id 12345 with ten zeros.
+            text = text.str.replace(r"\.0+$", "")
         return text.set(text == "", None) if (text == "").any() else text
 
     def nulls(self, dtype: type[pl.DataType]) -> pl.Series:
@@ -140,7 +142,7 @@ def read_pieces(
 def column_names(file: DataFile, spelling: Spelling) -> list[str]:
     """The columns of a file of which nothing is known."""
     if not file.is_parquet:
-        return number_repeats(find_header(file, spelling, count_words).names)
+        return number_repeats(find_likely_header(file, spelling).names)
     return parquet_rows.plain_columns(file)
 
 
@@ -158,7 +160,7 @@ def _csv_pieces(
 
 def _parquet_pieces(file: DataFile, spelling: Spelling, columns: list[str]) -> Iterator[RawTable]:
     line = 1
-    for cells in parquet_rows.batches(file, columns):
+    for cells in parquet_rows.batches(file, columns, spelling.decimal_mark or "."):
         lines = pl.int_range(line, line + len(cells), eager=True)
         line += len(cells)
         yield RawTable(file, spelling, None, cells, lines)
