@@ -9,7 +9,7 @@ from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.table import Feature
 from aml_pipeline.model.reference import Reference
 from aml_pipeline.settings.clock import FOREVER, microseconds
-from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, Source
+from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, PaymentsSource, Source
 from aml_pipeline.sources.tables import ATTRIBUTE
 
 
@@ -50,17 +50,21 @@ class Card(BaseModel):
         return SOURCE_TYPES[self.source["format"]](**self.source)
 
     def reading(self, source: Source) -> Source:
-        """Today's paths and spelling, with the attributes that the model was trained on.
+        """Today's paths and spelling, with the accounts and attributes that the model knows.
 
         Numeric times keep the model's unit, unless the settings name one.
         """
         if not self.cases.clock.dated:
             source = source.with_default_unit(self.cases.clock.unit)
+        if isinstance(source, PaymentsSource):
+            source = source.model_copy(update={"account_case": self.source.get("account_case")})
         if not isinstance(source, LedgerSource) or not self.plan:
             return source
         attributes = self.source.get("attributes", [])
         text = [name for name in attributes if ATTRIBUTE + name in self.plan.categories]
-        return source.model_copy(update={"attributes": attributes, "text_attributes": text})
+        parties = self.source.get("parties")
+        trained = {"attributes": attributes, "text_attributes": text, "parties": parties}
+        return source.model_copy(update=trained)
 
 
 def describe_source(source: Source) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from aml_pipeline.settings.base import DataPath, Duration, Section
 from aml_pipeline.settings.clock import Clock, TimeUnit
 
 Labelled = Literal["payment", "account"]
+LetterCase = Literal["lower", "upper", "keep"]
 
 
 def column_key(name: str) -> str:
@@ -202,7 +203,13 @@ class PaymentsSource(Source):
         "30d", description="The time that an account's case covers, where labels say when."
     )
     external_accounts: list[str] = Field(
-        [], description="Accounts that stand for the outside world, and link nobody."
+        [],
+        description="The whole ids of accounts that stand for the outside world and link nobody.",
+    )
+    account_case: LetterCase | None = Field(
+        None,
+        description="Read account ids in `lower` or `upper` case, or `keep` them as they are. "
+        "Needed where two ids differ only in case.",
     )
     labels: LabelFile | None = Field(None, description="A separate file of labels.")
     missing_label: Literal["unknown", "licit"] = Field(
@@ -262,8 +269,6 @@ class LedgerColumns(Section):
 
     @model_validator(mode="after")
     def _roles_are_apart(self) -> Self:
-        if len(self.sender) != len(self.receiver):
-            raise ValueError("sender and receiver need the same number of columns")
         if (self.typology or self.known_at) and not self.label:
             raise ValueError("typology and known_at describe a label; name the label column too")
         learnt = [self.amount, self.currency, self.amount_received, self.currency_received]
@@ -291,6 +296,20 @@ class LedgerSource(PaymentsSource):
     text_attributes: list[str] = Field(
         [], description="Those of `attributes` that are categories although written as numbers."
     )
+    parties: Literal["same", "separate"] | None = Field(
+        None,
+        description="Whether sender 7 and receiver 7 are the `same` account or `separate` parties. "
+        "Needed where the ids or the columns' names suggest two kinds of party.",
+    )
+    sender_always_pays: bool = Field(
+        False, description="Read a file as payments although it looks like an account's bookings."
+    )
+
+    @model_validator(mode="after")
+    def _same_parties_have_matching_columns(self) -> Self:
+        if self.parties == "same" and len(self.columns.sender) != len(self.columns.receiver):
+            raise ValueError("with parties: same, sender and receiver need equally many columns")
+        return self
 
     @model_validator(mode="after")
     def _attributes_are_only_attributes(self) -> Self:

@@ -6,7 +6,7 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import SECOND, UNIT_LENGTHS
-from aml_pipeline.settings.sources import LabelFile, Labelled, LedgerSource, Spelling
+from aml_pipeline.settings.sources import LabelFile, Labelled, LedgerSource, LetterCase, Spelling
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.raw_table import RawTable, read_table
@@ -23,7 +23,7 @@ def read_label_files(
     """Three lists: each file's labels, its rejected rows, and what those rows are about."""
     spelling = settings.spelling(source)
     files = find_tables(settings.path)
-    read = [_read_file(file, settings, spelling, source.missing, times) for file in files]
+    read = [_read_file(file, settings, spelling, source, times) for file in files]
     return [list(frames) for frames in zip(*read, strict=True)]
 
 
@@ -69,7 +69,7 @@ def _what_ids_name(
 
 
 def _read_file(
-    file: DataFile, settings: LabelFile, spelling: Spelling, missing: str, times: TimeReader
+    file: DataFile, settings: LabelFile, spelling: Spelling, source: LedgerSource, times: TimeReader
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     label, typology = settings.label, settings.typology
     dates = [settings.known_at, settings.active_from, settings.active_to]
@@ -78,10 +78,11 @@ def _read_file(
     end = _read_ends(table, settings.active_to, times)
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
-    ids = _read_ids(table, settings)
+    case = source.account_case if source.labelled == "account" else None
+    ids = _read_ids(table, settings, case)
     columns: dict[str, pl.Series | pl.Expr] = {
         "id": ids,
-        "label": read_labels(table, label, missing) if label else pl.lit(1),
+        "label": read_labels(table, label, source.missing) if label else pl.lit(1),
         "known_at": times.read_optional(table, settings.known_at),
         "active_from": start,
         "active_to": end,
@@ -91,7 +92,7 @@ def _read_file(
     # Dates that run backwards say nothing about when.
     dates_hold = (pl.col("active_from") <= pl.col("active_to")).fill_null(True)
     about = about.with_columns(pl.when(dates_hold).then(pl.exclude("id")).name.keep())
-    guessed = _ids_in_misshapen_rows(table, settings).to_frame("id")
+    guessed = _ids_in_misshapen_rows(table, settings, case).to_frame("id")
     about = pl.concat([about, guessed], how="diagonal")
     return label_table(table.assemble(columns)), table.rejected(), about
 
@@ -103,11 +104,13 @@ def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Ser
     return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
 
-def _read_ids(table: RawTable, settings: LabelFile) -> pl.Series:
-    return read_ids(table, settings.id).str.replace_all(_GUARDED, "$1$2")
+def _read_ids(table: RawTable, settings: LabelFile, case: LetterCase | None) -> pl.Series:
+    return read_ids(table, settings.id, case=case).str.replace_all(_GUARDED, "$1$2")
 
 
-def _ids_in_misshapen_rows(table: RawTable, settings: LabelFile) -> pl.Series:
+def _ids_in_misshapen_rows(
+    table: RawTable, settings: LabelFile, case: LetterCase | None
+) -> pl.Series:
     """Their fields may have moved, so any that are as far apart as the id's columns could be it."""
     fields = table.rejected().filter(kind="shape")["value"].str.split(table.delimiter or ",")
     if fields.is_empty():
@@ -117,4 +120,4 @@ def _ids_in_misshapen_rows(table: RawTable, settings: LabelFile) -> pl.Series:
     flat, first = fields.explode(), positions[settings.id[0]]
     cells = pl.DataFrame({name: flat.shift(first - positions[name]) for name in settings.id})
     lines = pl.int_range(len(cells), eager=True)
-    return _read_ids(replace(table, cells=cells, lines=lines, faults=[]), settings)
+    return _read_ids(replace(table, cells=cells, lines=lines, faults=[]), settings, case)

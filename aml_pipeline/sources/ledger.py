@@ -8,6 +8,7 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
 from aml_pipeline.sources.attributes import settle_attributes
+from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
 from aml_pipeline.sources.label_file import check_labelled, read_label_files
 from aml_pipeline.sources.layout import Format
@@ -47,6 +48,9 @@ def read_ledger(
 ) -> Tables:
     """`others` and `mend` serve known layouts: files that hold no payments, and their quirks."""
     tables = _payment_tables(source, files, others, labels)
+    # A model goes on scoring the files that it was trained on, and known layouts hold payments.
+    if labels and source.format == "ledger":
+        refuse_bookings(tables, source)
     source = source if labels else _without_labels(source)
     times = TimeReader(source.time_unit)
     merged, rejected = _read_and_merge(tables, source, times, mend)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource, column_key
+from aml_pipeline.sources.accounts import apart_from_senders, read_accounts
 from aml_pipeline.sources.attributes import NUMBER, read_attribute
 from aml_pipeline.sources.payment_ids import hash_content, make_ids
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError
@@ -56,6 +57,8 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
     fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
     fields |= {"tie": hash_content(content)} | verdicts
+    # This follows the hash, so that `parties` changes no payment's id.
+    fields["receiver"] = apart_from_senders(fields["receiver"], source)
     return table.assemble(ids | fields)
 
 
@@ -66,8 +69,8 @@ def _read_fields(
     columns = source.columns
     return {
         "time": times.read(table, columns.time),
-        "sender": read_ids(table, columns.sender, source.external_accounts),
-        "receiver": read_ids(table, columns.receiver, source.external_accounts),
+        "sender": read_accounts(table, columns.sender, source),
+        "receiver": read_accounts(table, columns.receiver, source),
         "amount": _read_amounts(table, columns.amount, mark, required=True),
         "currency": _read_currencies(table, columns.currency, required=True),
         "amount_received": _read_amounts(table, columns.amount_received, mark, required=False),

@@ -9,7 +9,7 @@ from aml_pipeline.engine.checked import DOCS, CheckedStep
 from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.settings.sources import Source
 from aml_pipeline.sources.formats import format_module, read_source
 from aml_pipeline.sources.pinning import digest_sources
 from aml_pipeline.sources.tables import Choice, Tables, compact, whole
@@ -18,6 +18,7 @@ from aml_pipeline.validation.time_unit import doubt_time_unit
 
 # Later steps read these. Changing one must not read the files again.
 _NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period"}
+_FOR_VALIDATION = {"max_bad_rows", "columns", "external_accounts", "account_case", "parties"}
 
 
 class SourceTables(Step):
@@ -57,13 +58,9 @@ class SourceTables(Step):
 class ValidatedTables(CheckedStep):
     asset = "validated_tables"
 
-    @property
-    def _max_bad_rows(self) -> float:
-        source = self.run.settings.source
-        return source.max_bad_rows if isinstance(source, PaymentsSource) else 0
-
     def inputs(self) -> dict[str, Any]:
-        return {"tables": SourceTables(self.run).output().digest(), "bad": self._max_bad_rows}
+        source = self.run.settings.source.model_dump(include=_FOR_VALIDATION)
+        return {"tables": SourceTables(self.run).output().digest(), "source": source}
 
     def build(self, folder: Path) -> Summary:
         from aml_pipeline.validation.ledger import inspected
@@ -71,7 +68,7 @@ class ValidatedTables(CheckedStep):
 
         others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected"), whole)
         tables = Tables.load(SourceTables(self.run).output().path(), payments=inspected, **others)
-        self.write_checks(folder, validate_tables(tables, self._max_bad_rows, folder / DOCS))
+        self.write_checks(folder, validate_tables(tables, self.run.settings.source, folder / DOCS))
         tables["rejected"].write_parquet(folder / "quarantine.parquet")
         return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}
 

@@ -61,7 +61,8 @@ def ledger_mismatches(tables: Tables) -> Finding:
     known = _ledger_ids(tables)
     strays = labels.filter(find_rows(labels["id"], known["id"]).is_null())
     suspects = known if len(strays) else known.clear()
-    finding = _respelt(strays, suspects.filter(find_rows(suspects["id"], labels["id"]).is_null()))
+    unlabelled = suspects.filter(find_rows(suspects["id"], labels["id"]).is_null())
+    finding = _respelt(strays, unlabelled, unit)
     if finding.count or strays.is_empty() or known.is_empty():
         return finding
     if len(strays) < len(labels):
@@ -84,15 +85,20 @@ def _ledger_ids(tables: Tables) -> pl.DataFrame:
     return accounts.unique().to_frame("id")
 
 
-def _respelt(strays: pl.DataFrame, unlabelled: pl.DataFrame) -> Finding:
+def _respelt(strays: pl.DataFrame, unlabelled: pl.DataFrame, unit: str) -> Finding:
     """The stray labels whose ids a spreadsheet seems to have changed."""
     # Without case, spaces, a trailing ".0", or leading zeros in any part of the id.
     bare = pl.col("id").str.to_lowercase().str.replace_all(r"\s|\.0+$|\b0+\B", "").alias("bare")
     twins = strays.with_columns(bare).join(unlabelled.select(bare, twin="id"), on="bare")
     rounded = strays.filter(pl.col("id").str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
+    fix = "Ids are text, so 007 is not 7. Export both files again with their ids as text."
+    only_by_case = twins["id"].str.to_lowercase() == twins["twin"].str.to_lowercase()
+    if len(twins) and only_by_case.all() and rounded.is_empty():
+        fix = "The ids differ only in case. Write them alike in both files"
+        fix += ", or set `account_case: lower`." if unit == "account" else "."
     return Finding.of_rows(
         faulty(twins, pl.format("{} is spelt {} in the ledger", quoted("id"), quoted("twin"))),
         faulty(rounded, pl.format("{} is an id rounded as a number", quoted("id"))),
         counted="Labels with a misspelt id",
-        fix="Ids are text, so 007 is not 7. Export both files again with their ids as text.",
+        fix=fix,
     )

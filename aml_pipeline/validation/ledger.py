@@ -1,4 +1,4 @@
-"""Count what breaks each of LEDGER_RULES."""
+"""Count what breaks each of the LEDGER_RULES that hold for any one file too."""
 
 from dataclasses import replace
 

@@ -23,6 +23,9 @@ LEDGER_RULES = {
     **_LABEL_RULES,
     "ordered_label_dates": "No activity ends before it begins, and no verdict predates a payment.",
     "labels_match_ledger": "Labels name payments or accounts as the ledger spells them.",
+    "one_id_per_account": "No two account ids differ only in case, unless account_case is set.",
+    "one_account_per_id": "Senders and receivers are not two kinds of party, numbered alike.",
+    "external_accounts_occur": "Each of external_accounts is a sender or a receiver.",
 }
 SPLIT_RULES = {"both_classes": "What is trained on holds licit and illicit labels."}
 LEDGER_SPLIT_RULES = {

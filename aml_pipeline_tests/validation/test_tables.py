@@ -7,8 +7,10 @@ from math import inf, nan
 import pytest
 
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.settings.sources import Source
 from aml_pipeline.validation.rules import GRAPH_RULES, LEDGER_RULES
 from aml_pipeline.validation.tables import validate_tables
+from aml_pipeline_tests.sources import ledgers
 from aml_pipeline_tests.validation.examples import (
     NOON,
     edges,
@@ -20,6 +22,12 @@ from aml_pipeline_tests.validation.examples import (
     payments,
     rejected,
 )
+
+
+def validate(tables, folder, **settings):
+    is_graph = tables.facts.labelled == "node"
+    source = Source(format="graph") if is_graph else ledgers.ledger(folder, **settings)
+    return validate_tables(tables, source, folder)
 
 
 def failures(verdicts):
@@ -36,7 +44,7 @@ def twice(**dates):
 
 @pytest.mark.parametrize(("tables", "rules"), [(graph(), GRAPH_RULES), (ledger(), LEDGER_RULES)])
 def test_sound_tables_pass_every_rule_in_silence(tables, rules, tmp_path, capfd):
-    verdicts = validate_tables(tables, 0, tmp_path)
+    verdicts = validate(tables, tmp_path)
     assert [(v.rule, v.passed, v.count) for v in verdicts] == [(rule, True, 0) for rule in rules]
     assert capfd.readouterr() == ("", "")
 
@@ -54,7 +62,7 @@ ORDINARY = {
 
 @pytest.mark.parametrize("case", ORDINARY)
 def test_ordinary_oddities_pass(case, tmp_path):
-    assert not failures(validate_tables(ORDINARY[case], 0, tmp_path))
+    assert not failures(validate(ORDINARY[case], tmp_path))
 
 
 FAULTS = [
@@ -85,7 +93,7 @@ FAULTS = [
 
 @pytest.mark.parametrize(("tables", "rule", "lines", "words"), FAULTS)
 def test_a_fault_fails_its_rule_alone_and_names_its_lines(tables, rule, lines, words, tmp_path):
-    failed = failures(validate_tables(tables, 0, tmp_path))
+    failed = failures(validate(tables, tmp_path))
     assert list(failed) == [rule]
     verdict = json.loads(json.dumps(asdict(failed[rule])))
     assert verdict["count"] == len(lines)
@@ -96,14 +104,14 @@ def test_a_fault_fails_its_rule_alone_and_names_its_lines(tables, rule, lines, w
 
 def test_edges_of_an_unreadable_node_point_at_the_cause(tmp_path):
     tables = graph(rejected=rejected("feature"), edges=edges(["a"], ["unread"]))
-    verdict = failures(validate_tables(tables, 0, tmp_path))["edges_join_known_nodes"]
+    verdict = failures(validate(tables, tmp_path))["edges_join_known_nodes"]
     assert "unreadable rows first" in verdict.message
 
 
 @pytest.mark.parametrize("tables", [graph(), ledger()])
 def test_empty_tables_fail(tables, tmp_path):
     empty = type(tables)({name: rows.clear() for name, rows in tables.frames.items()}, tables.facts)
-    assert list(failures(validate_tables(empty, 0, tmp_path))) == ["not_empty"]
+    assert list(failures(validate(empty, tmp_path))) == ["not_empty"]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +119,7 @@ def test_empty_tables_fail(tables, tmp_path):
 )
 def test_the_tolerance_counts_rows_not_faults(tolerance, passes, tmp_path):
     bad = rejected("amount", "time", "label", "id", "time", lines=[2, 2, 3, 4, 5])
-    verdicts = validate_tables(ledger(rejected=bad), tolerance, tmp_path)
+    verdicts = validate(ledger(rejected=bad), tmp_path, max_bad_rows=tolerance)
     broken = set() if passes else {"readable_rows", "finite_amounts", "known_label_values"}
     assert set(failures(verdicts)) == broken
     assert next(v.count for v in verdicts if v.rule == "readable_rows") == 4
@@ -119,7 +127,7 @@ def test_the_tolerance_counts_rows_not_faults(tolerance, passes, tmp_path):
 
 def test_data_docs_stand_alone_and_keep_text_as_text(tmp_path):
     markup = "<script>alert('$x {y}')</script>"
-    validate_tables(ledger(rejected=rejected("time", value=markup)), 0, tmp_path)
+    validate(ledger(rejected=rejected("time", value=markup)), tmp_path)
     page = (tmp_path / "index.html").read_text()
     assert "&lt;script&gt;alert(&#x27;$x {y}&#x27;)" in page
     assert not [word for word in ("<script", "://", "src=", "href=", "url(") if word in page]

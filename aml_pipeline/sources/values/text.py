@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.sources import LetterCase
 from aml_pipeline.sources.raw_table import RawTable
 
 ID_SEPARATOR = "/"
@@ -55,18 +56,31 @@ def read_text(table: RawTable, column: str | None) -> pl.Series:
     return text
 
 
-def read_ids(table: RawTable, columns: Sequence[str], allowed: Sequence[str] = ()) -> pl.Series:
+def in_case(text: pl.Series, case: LetterCase | None) -> pl.Series:
+    if case == "lower":
+        return text.str.to_lowercase()
+    return text.str.to_uppercase() if case == "upper" else text
+
+
+def read_ids(
+    table: RawTable,
+    columns: Sequence[str],
+    allowed: Sequence[str] = (),
+    case: LetterCase | None = None,
+    advice: str = "",
+) -> pl.Series:
     """Ids as text, with the parts of one that spans columns joined by ID_SEPARATOR.
 
-    An id in `allowed` passes even if it is empty or a placeholder.
+    An id in `allowed` passes even if it is empty or a placeholder. Other such ids are rejected,
+    with `advice` after the reason.
     """
-    parts = [read_text(table, column).fill_null("") for column in columns]
+    parts = [in_case(read_text(table, column), case).fill_null("") for column in columns]
     ids = parts[0] if len(parts) == 1 else _join(parts)
     checked = ~ids.is_in(list(allowed))
     for column, part in zip(columns, parts, strict=True):
         faults = {
-            "the id is empty": part == "",
-            "a placeholder stands for the id": _matches(part, rf"(?i)^(?:{_NO_ID})$"),
+            f"the id is empty{advice}": part == "",
+            f"a placeholder stands for the id{advice}": _matches(part, rf"(?i)^(?:{_NO_ID})$"),
             "the id was saved as a number and may have lost digits; export the column as text": (
                 _matches(table.text(column), _SAVED_AS_NUMBER)
             ),
