@@ -9,9 +9,10 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Section
-from aml_pipeline.settings.clock import TimeUnit
+from aml_pipeline.settings.clock import Clock, TimeUnit
 
 Labelled = Literal["payment", "account"]
+LetterCase = Literal["lower", "upper", "keep"]
 
 
 def column_key(name: str) -> str:
@@ -73,16 +74,45 @@ class Spelling(Section):
     )
     illicit_values: list[str] = Field([], description="Label values that mean illicit.")
     licit_values: list[str] = Field([], description="Label values that mean licit.")
+    unknown_values: list[str] = Field([], description="Label values that mean unknown.")
+
+    @model_validator(mode="after")
+    def _unknown_values_mean_nothing_else(self) -> Self:
+        known = {value.casefold() for value in self.illicit_values + self.licit_values}
+        if both := [value for value in self.unknown_values if value.casefold() in known]:
+            raise ValueError(
+                f"unknown_values and illicit_values or licit_values both list {both[0]!r}; "
+                "keep it in one"
+            )
+        return self
 
 
 class Source(Spelling):
     """What every format has."""
 
     format: str = Field(description="The layout of the files.")
-    time_unit: TimeUnit = Field("day", description="What a numeric time counts.")
+    time_unit: TimeUnit | None = Field(
+        None,
+        description="What a numeric time counts: millisecond, second, minute, hour, day or week. "
+        "A ledger must name it, until a trained model does. A graph's time step is a day.",
+    )
+
+    def with_default_unit(self, unit: TimeUnit | None) -> Self:
+        """These settings, with `unit` where they name none."""
+        return self.model_copy(update={"time_unit": self.time_unit or unit})
+
+    def clock(self, dated: bool) -> Clock:
+        """The clock of times that were read with these settings. Dates have no use for a unit."""
+        return Clock(dated, self.time_unit or "day")
 
 
-class EllipticSource(Source):
+class NodesSource(Source):
+    """What every graph format has. A numeric time is a time step."""
+
+    time_unit: TimeUnit = Field("day", description="How long a time step is.")
+
+
+class EllipticSource(NodesSource):
     """The Elliptic dataset as downloaded."""
 
     path: DataPath = Field(description="The folder or zip that holds the three CSV files.")
@@ -118,7 +148,7 @@ class EdgeFile(Section):
     target: str = Field(description="The column of the paid node.")
 
 
-class GraphSource(Source):
+class GraphSource(NodesSource):
     """Any graph with features on its nodes."""
 
     nodes: NodeFile = Field(description="The file of nodes and its columns.")
@@ -144,6 +174,17 @@ class LabelFile(Spelling):
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     typology: str | None = Field(None, description="The column of the kind of laundering.")
 
+    def spelling(self, dataset: Spelling) -> Spelling:
+        """The dataset's spelling, with what is set here in its place."""
+        names = set(Spelling.model_fields)
+        own = self.model_dump(include=names, exclude_unset=True, exclude_none=True)
+        spelling = dataset.model_dump(include=names) | own
+        if "unknown_values" not in own:
+            known = self.illicit_values + self.licit_values
+            spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
+        # The file's unknown values may mean something else in the dataset's label column.
+        return Spelling.model_construct(**spelling)
+
     @property
     def named_after(self) -> Labelled | None:
         """What the name of the id column says that it holds."""
@@ -162,7 +203,13 @@ class PaymentsSource(Source):
         "30d", description="The time that an account's case covers, where labels say when."
     )
     external_accounts: list[str] = Field(
-        [], description="Accounts that stand for the outside world, and link nobody."
+        [],
+        description="The whole ids of accounts that stand for the outside world and link nobody.",
+    )
+    account_case: LetterCase | None = Field(
+        None,
+        description="Read account ids in `lower` or `upper` case, or `keep` them as they are. "
+        "Needed where two ids differ only in case.",
     )
     labels: LabelFile | None = Field(None, description="A separate file of labels.")
     missing_label: Literal["unknown", "licit"] = Field(
@@ -205,7 +252,9 @@ class LedgerColumns(Section):
     """What a ledger calls its columns."""
 
     time: ColumnNames = Field(
-        max_length=2, description="The column of times, or those of the date and the time of day."
+        max_length=6,
+        description="The column of times; or those of the date and the time of day; or those of "
+        "the year, month and day, and then any of the time of day.",
     )
     sender: ColumnNames = Field(description="The column or columns of the paying account.")
     receiver: ColumnNames = Field(description="The column or columns of the paid account.")
@@ -220,8 +269,6 @@ class LedgerColumns(Section):
 
     @model_validator(mode="after")
     def _roles_are_apart(self) -> Self:
-        if len(self.sender) != len(self.receiver):
-            raise ValueError("sender and receiver need the same number of columns")
         if (self.typology or self.known_at) and not self.label:
             raise ValueError("typology and known_at describe a label; name the label column too")
         learnt = [self.amount, self.currency, self.amount_received, self.currency_received]
@@ -249,6 +296,20 @@ class LedgerSource(PaymentsSource):
     text_attributes: list[str] = Field(
         [], description="Those of `attributes` that are categories although written as numbers."
     )
+    parties: Literal["same", "separate"] | None = Field(
+        None,
+        description="Whether sender 7 and receiver 7 are the `same` account or `separate` parties. "
+        "Needed where the ids or the columns' names suggest two kinds of party.",
+    )
+    sender_always_pays: bool = Field(
+        False, description="Read a file as payments although it looks like an account's bookings."
+    )
+
+    @model_validator(mode="after")
+    def _same_parties_have_matching_columns(self) -> Self:
+        if self.parties == "same" and len(self.columns.sender) != len(self.columns.receiver):
+            raise ValueError("with parties: same, sender and receiver need equally many columns")
+        return self
 
     @model_validator(mode="after")
     def _attributes_are_only_attributes(self) -> Self:
