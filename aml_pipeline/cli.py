@@ -41,8 +41,12 @@ def init(folder: Path) -> None:
 @click.argument("path", type=_PATH)
 @_config
 def add(name: str, path: Path, config: Path | None) -> None:
-    """Recognise the files at PATH and add them to aml.yaml as NAME."""
-    from aml_pipeline.commands.homes import add_dataset
+    """Add the files at PATH to aml.yaml as NAME, and show how they were understood.
+
+    What the files leave open is asked at a terminal. Elsewhere it is left blank, and the dataset
+    cannot run until the blank is filled in.
+    """
+    from aml_pipeline.commands.adding import add_dataset
 
     add_dataset(config, name, path)
 

@@ -1,5 +1,6 @@
-"""`aml init`, `aml add` and `aml simulate`."""
+"""`aml init` and `aml simulate`, and how an entry gets into aml.yaml."""
 
+import math
 import re
 import textwrap
 from pathlib import Path
@@ -23,6 +24,13 @@ _SIMULATED = "SIMULATED"
 _SIMULATED_NOTE = "This bank is simulated. Scores on it say nothing about detection quality."
 
 
+class _EntryDumper(yaml.SafeDumper):
+    """Writes each setting on one line of its own, so that a blank is easy to replace."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: Any = None) -> Any:
+        return super().represent_sequence(tag, sequence, flow_style=True)
+
+
 def create_home(folder: Path) -> None:
     file = folder / SETTINGS_FILE
     if file.exists():
@@ -35,19 +43,6 @@ def create_home(folder: Path) -> None:
     except OSError as error:
         raise UserError(f"Cannot make a home in {folder}: {error.strerror}.") from error
     click.echo(f"Made {file}. Put your files in {folder / 'data'}, then run `aml add NAME PATH`.")
-
-
-def add_dataset(config: Path | None, name: str, path: Path) -> None:
-    from aml_pipeline.propose.recognise import propose_entry
-
-    home = Home.locate(config)
-    check_dataset_name(name)
-    _check_is_new(home, name)
-    proposal = propose_entry(path.absolute(), home.settings_file.parent)
-    click.echo(_write_entry(home, name, proposal.entry))
-    for note in proposal.notes:
-        click.echo(note)
-    click.echo(f"Check this entry in {home.settings_file}, then run `aml run {name}`.")
 
 
 def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int) -> None:
@@ -68,19 +63,19 @@ def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int)
     with destination.writing() as draft:
         write_payments(draft, payments, seed)
     if name not in home.datasets:
-        _write_entry(home, name, bank_entry(f"data/{name}/{FILE}"))
+        write_entry(home, name, bank_entry(f"data/{name}/{FILE}"))
     click.echo(f"Wrote {payments:,} payments to {folder}. {_SIMULATED_NOTE}")
 
 
-def _check_is_new(home: Home, name: str) -> None:
+def check_is_new(home: Home, name: str) -> None:
     if name in home.datasets:
         raise UserError(f"{home.settings_file} has a dataset {name} already. Choose another name.")
 
 
-def _write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
+def write_entry(home: Home, name: str, entry: dict[str, Any]) -> str:
     """Returns the text that it added to aml.yaml."""
     file = home.settings_file
-    block = yaml.safe_dump({name: entry}, sort_keys=False, default_flow_style=None, width=96)
+    block = yaml.dump({name: entry}, Dumper=_EntryDumper, sort_keys=False, width=math.inf)
     with FileLock(home.state_folder("exports") / "settings.lock"), drafting(file) as draft:
         before = _read_text(file)
         draft.write_text(_with_entry(home.reread(), before, name, block), encoding="utf-8")
@@ -99,7 +94,7 @@ def _read_text(file: Path) -> str:
 def _with_entry(home: Home, before: str, name: str, block: str) -> str:
     """Inserts text, since writing the parsed file back would lose its comments."""
     file = home.settings_file
-    _check_is_new(home, name)
+    check_is_new(home, name)
     heading = re.search(r"^datasets: *(\{\})? *(#.*)?$", before, re.MULTILINE)
     head, tail = (
         (before[: heading.start()], before[heading.end() :]) if heading else (before + "\n", "\n")

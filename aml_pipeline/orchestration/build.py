@@ -1,5 +1,6 @@
 """The one factory of Dagster definitions, which the UI, the commands and the tests share."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -30,7 +31,14 @@ _JOBS = {
 def build_definitions(
     home: Home, datasets: Sequence[str] = (), overrides: Mapping[str, Any] | None = None
 ) -> dg.Definitions:
-    """The assets, jobs and automation of each named dataset, or of all, to merge with others."""
+    """The assets, jobs and automation of each named dataset, or of all, to merge with others.
+
+    A dataset that has a blank is left out with a warning, unless it is named.
+    """
+    if not datasets:
+        for message in home.unfinished.values():
+            logging.getLogger(__name__).warning("A dataset is left out. %s", message)
+    home = home.without_unfinished()
     interval = microseconds(home.services.sensor_interval) // SECOND
     chosen = {name: home.settings(name, overrides=overrides) for name in datasets or home.datasets}
     dataset_by_step = {
@@ -49,7 +57,7 @@ def build_definitions(
 
 def build_code_location(home: Home) -> dg.Definitions:
     """Also names the one executor that selections in the asset graph have."""
-    computes = (home.settings(name).compute for name in home.datasets)
+    computes = (home.settings(name).compute for name in home.without_unfinished().datasets)
     in_pods = next((own for own in computes if own.executor == "kubernetes"), ComputeSettings())
     executor = dg.Definitions(executor=build_executor(home, in_pods))
     return dg.Definitions.merge(build_definitions(home), executor)

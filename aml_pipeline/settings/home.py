@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.layers import merge, resolve, validated
+from aml_pipeline.settings.layers import find_blanks, merge, resolve, validated
 from aml_pipeline.settings.operations import HomeSettings
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.reading import parse_yaml, suggest
@@ -30,6 +30,7 @@ def check_dataset_name(name: str) -> None:
 class Home:
     settings_file: Path
     state: Path
+    hides_unfinished: bool = False
 
     @classmethod
     def locate(cls, config: Path | None = None) -> "Home":
@@ -43,7 +44,11 @@ class Home:
 
     def reread(self) -> "Home":
         """The file may have changed since a long-lived process loaded it."""
-        return Home(self.settings_file, self.state)
+        return replace(self)
+
+    def without_unfinished(self) -> "Home":
+        """This home without the datasets that have a blank, which must not stop the others."""
+        return replace(self, hides_unfinished=True)
 
     def state_folder(self, name: str) -> Path:
         """A folder within the state, which only its owner may read."""
@@ -71,11 +76,27 @@ class Home:
         return document
 
     @cached_property
-    def datasets(self) -> dict[str, Any]:
+    def _entries(self) -> dict[str, Any]:
         entries = self._document.get("datasets") or {}
         for name in entries:
             check_dataset_name(name)
         return entries
+
+    @cached_property
+    def datasets(self) -> dict[str, Any]:
+        hidden = self.unfinished if self.hides_unfinished else {}
+        return {name: entry for name, entry in self._entries.items() if name not in hidden}
+
+    @cached_property
+    def unfinished(self) -> dict[str, str]:
+        """The datasets that have a blank, each with a message that says how to fill it in."""
+        messages = {}
+        for name, entry in self._entries.items():
+            if isinstance(entry, dict) and (blanks := find_blanks(entry)):
+                lines = [f"  {key} is blank. Write {wanted}." for key, wanted in blanks.items()]
+                heading = f"{self.settings_file}, dataset {name}: fill in this file before a run."
+                messages[name] = "\n".join([heading, *lines])
+        return messages
 
     @cached_property
     def services(self) -> HomeSettings:
@@ -86,17 +107,24 @@ class Home:
     def _top(self) -> dict[str, Any]:
         return merge([{key: value for key, value in self._document.items() if key != "datasets"}])
 
+    @property
+    def shared(self) -> dict[str, Any]:
+        """The settings at the top level that apply to every dataset."""
+        return {
+            key: value for key, value in self._top.items() if key not in HomeSettings.model_fields
+        }
+
     def settings(
         self, dataset: str, preset: str = "default", overrides: Mapping[str, Any] | None = None
     ) -> Settings:
+        # An override fills no blank, because sensors and schedules read the file alone.
+        if dataset in self.unfinished:
+            raise UserError(self.unfinished[dataset])
         if dataset not in self.datasets:
             raise UserError(
                 f"{self.settings_file} has no dataset {dataset!r}.{suggest(dataset, self.datasets)}"
             )
-        shared = {
-            key: value for key, value in self._top.items() if key not in HomeSettings.model_fields
-        }
         entry = self.datasets[dataset]
         if not isinstance(entry, dict):
             raise UserError(f"{self.settings_file}: dataset {dataset} needs `format:` and more.")
-        return resolve([shared, entry, overrides or {}], preset, self.settings_file, dataset)
+        return resolve([self.shared, entry, overrides or {}], preset, self.settings_file, dataset)

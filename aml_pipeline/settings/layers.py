@@ -16,6 +16,9 @@ from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource
 
 Model = TypeVar("Model", bound=BaseModel)
 
+# A value that starts with this mark is a blank. The words after the mark say what to write.
+BLANK = "???"
+
 _UNKNOWN_NAME = ("extra_forbidden", "unexpected_keyword_argument")  # pydantic's kinds of error
 _BESIDE_THE_SOURCE = [name for name in Settings.model_fields if name != "source"]
 
@@ -41,6 +44,15 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{name}.") if is_section else {prefix + name: value}
     return flat
+
+
+def find_blanks(entry: Mapping[str, Any]) -> dict[str, str]:
+    """The settings that nobody has decided yet, each with what to write in it."""
+    return {
+        name: value.removeprefix(BLANK).strip() or "its value"
+        for name, value in flatten(merge([entry])).items()
+        if isinstance(value, str) and value.startswith(BLANK)
+    }
 
 
 def validated(
