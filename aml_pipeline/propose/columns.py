@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from aml_pipeline.propose.interview import Interview, Question, is_blank
+from aml_pipeline.propose.interview import Interview, Question, blank
 from aml_pipeline.propose.layouts import Layout
 from aml_pipeline.propose.names import best_named
 from aml_pipeline.sources.values.labels import USUAL_MEANINGS
@@ -69,8 +69,10 @@ class Columns:
         choices = {name: examples(self.layout, name) for name in candidates or self.free()}
         takes_several = self.section == "columns" and role in _ROLES_WITH_LISTS
         question = Question(f"{self.section}.{key or role}", _WANTED[role], choices, takes_several)
-        answer = self.interview.decide(question)
-        return answer if is_blank(answer) else self.claim(answer)
+        if choices and (chosen := self.interview.ask(question)):
+            return self.claim(chosen if len(chosen) > 1 else chosen[0])
+        # Only a tie's candidates are listed, since the other columns may all be wrong.
+        return question.as_blank() if candidates else blank(question.wanted)
 
     def claim(self, names: str | list[str]) -> Any:
         self.taken.update(as_list(names))

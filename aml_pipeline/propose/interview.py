@@ -18,6 +18,9 @@ class Question:
     choices: Mapping[str, str]
     takes_several: bool = False
 
+    def as_blank(self) -> str:
+        return blank(f"{self.wanted}, from among {listed(self.choices)}")
+
 
 # Returns what was chosen, which is nothing when the user does not know or is not there.
 Ask = Callable[[Question], list[str]]
@@ -36,12 +39,10 @@ class Interview:
     # Values for blanks that let the summary read the files. They are never written.
     stand_ins: dict[str, Any] = field(default_factory=dict)
 
-    def decide(self, question: Question) -> Any:
-        """The setting's value: the choice, a list of several choices, or a blank."""
+    def decide(self, question: Question) -> str:
+        """The setting's value, which is the user's choice or else a blank."""
         chosen = self.ask(question)
-        if not chosen:
-            return blank(f"{question.wanted}, from among {listed(question.choices)}")
-        return chosen[0] if len(chosen) == 1 else chosen
+        return chosen[0] if chosen else question.as_blank()
 
 
 def blank(wanted: str) -> str:

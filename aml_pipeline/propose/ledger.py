@@ -13,7 +13,7 @@ from aml_pipeline.propose.labels import (
     take_label,
 )
 from aml_pipeline.propose.layouts import Layout
-from aml_pipeline.propose.names import is_usual_attribute, objection
+from aml_pipeline.propose.names import best_named, is_usual_attribute, objection
 from aml_pipeline.propose.spelling import propose_decimal_mark, propose_time_spelling
 
 REQUIRED_ROLES = ("time", "sender", "receiver", "amount")
@@ -42,12 +42,15 @@ def propose_ledger(main: Layout, others: list[Layout], interview: Interview) -> 
             "No labels were found. Name their column in `columns.label`, or their file in `labels`."
         )
     entry = {"format": "ledger", "path": main.path, "unit": "payment", "columns": roles}
+    entry |= _propose_parties(main, roles["sender"], roles["receiver"])
     entry |= _propose_attributes(columns)
     if not is_blank(roles["time"]):
         entry |= propose_time_spelling(main, as_list(roles["time"]), interview)
     if not is_blank(roles["amount"]):
         entry |= propose_decimal_mark(main, roles["amount"], interview)
-    interview.notes += _advise(columns, roles) + explain_unused(columns.free())
+    interview.notes += _advise(columns, roles)
+    if not any(map(is_blank, roles.values())):
+        interview.notes += explain_unused(columns.free())
     if unused := [layout.path for layout in others if layout is not label_file]:
         interview.notes.append(f"Files that are not used: {listed(unused)}.")
     return entry | labels
@@ -72,14 +75,11 @@ def _sampled_ids(main: Layout, roles: dict[str, Any]) -> dict[str, pl.Series]:
 
 
 def _take_time(columns: Columns) -> Any:
-    parts = [columns.named(part) for part in ("year", "month", "day")]
-    has_parts = all(len(names) == 1 for names in parts)
-    # A date in parts is surer than a bare `day` or `time`, and less sure than a whole date.
-    has_whole_date = any(not is_numeric(columns.layout.values(n)) for n in columns.named("time"))
-    if has_parts and not has_whole_date:
-        date = columns.claim([names[0] for names in parts])
-    elif parts[1] and columns.named("time") == parts[2]:
-        return None  # beside a month, a day is the day of that month
+    years, months, days = (columns.named(part) for part in ("year", "month", "day"))
+    # Beside a month, a day is only the day of that month.
+    if months and columns.named("time") == days:
+        is_whole = len(years) == len(months) == len(days) == 1
+        date = columns.claim(years + months + days) if is_whole else None
     else:
         date = columns.take("time")
     if not date or is_blank(date):
@@ -98,16 +98,28 @@ def _is_bare_date(layout: Layout, name: str) -> bool:
 
 def _take_parties(columns: Columns) -> dict[str, Any]:
     """In card payments the money goes from a card or its holder to a merchant."""
-    parties = columns.take_roles("sender", "receiver")
-    merchants = columns.named("merchant")
-    if "receiver" in parties or len(merchants) != 1:
-        return parties
-    parties["receiver"] = columns.claim(merchants[0])
+    senders, receivers, merchants = map(columns.named, ("sender", "receiver", "merchant"))
+    if len(merchants) != 1 or (senders and receivers):
+        return columns.take_roles("sender", "receiver")
+    parties = {} if receivers else {"receiver": columns.claim(merchants[0])}
     holders, cards = columns.named("card_holder"), columns.named("card")
     payer = holders + cards
-    if "sender" not in parties and payer and len(holders) < 2 and len(cards) < 2:
+    if not payer:
+        return parties | columns.take_roles("sender")
+    # Beside a customer, a name such as `source` may mean something else, so the user decides.
+    if not senders and len(holders) < 2 and len(cards) < 2:
         parties["sender"] = columns.claim(payer if len(payer) > 1 else payer[0])
     return parties
+
+
+def _propose_parties(main: Layout, sender: Any, receiver: Any) -> dict[str, str]:
+    """Customers and merchants may both be numbered from 0, and are still never the same party."""
+    if sender not in main.names or receiver not in main.names:
+        return {}
+    is_payer = best_named("card_holder", [sender]) or best_named("card", [sender])
+    is_card_payment = is_payer and best_named("merchant", [receiver])
+    share_ids = main.values(sender).is_in(main.values(receiver).implode()).any()
+    return {"parties": "separate"} if is_card_payment and share_ids else {}
 
 
 def _propose_attributes(columns: Columns) -> dict[str, list[str]]:

@@ -6,6 +6,7 @@ from importlib import import_module
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource, PaymentsSource, Source
+from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.files import DataFile
 from aml_pipeline.sources.formats import format_module, read_source, source_files
 from aml_pipeline.sources.label_file import read_label_files
@@ -37,6 +38,8 @@ def read_preview(source: Source, files: list[DataFile]) -> Preview | None:
     if not isinstance(source, PaymentsSource):
         return None
     first_and_last = list(dict.fromkeys([files[0], files[-1]]))
+    if isinstance(source, LedgerSource):
+        refuse_bookings(first_and_last, source)
     return Preview(_read_sample(_with_columns(source), first_and_last), first_and_last)
 
 

@@ -32,7 +32,8 @@ def propose_time_spelling(
     try:
         TimeReader(None).read(_fresh_sample(layout), columns)
     except UnsettledError:
-        wanted = f"the order of dates such as {examples(layout, columns[0])}"
+        shown = examples(layout, columns[0])
+        wanted = f"the order of dates such as {shown} (if the year is first, set `date_format`)"
         choices = {"day_first": "03/04 is in April", "month_first": "03/04 is in March"}
         return {"date_order": interview.decide(Question("date_order", wanted, choices))}
     except UserError:

@@ -15,7 +15,9 @@ from aml_pipeline.propose.spelling import YEAR_2000
 from aml_pipeline.settings.clock import DAY, Clock
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.layers import find_blanks, resolve
+from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.tables import Tables
+from aml_pipeline.validation.accounts import inspect_accounts
 
 _SHOWN_ROWS = 3
 _SHOWN_COLUMNS = 40
@@ -49,9 +51,12 @@ def summarise(proposal: Proposal, home: Home, name: str) -> Summary:
         facts, rows = _graph_facts(tables, has_unit), []
     else:
         facts, rows = _ledger_facts(tables, has_unit), _first_payments(tables)
-    facts |= {"Labels": _labels(tables)} | _unreadable(tables["rejected"])
+    facts["Labels"] = _labels(tables)
+    faults = _bad_rows(tables["rejected"]) + _doubtful_accounts(tables, source)
+    if isinstance(source, PaymentsSource) and tables["payments"].is_empty():
+        faults.append("No payment could be read.")
     lines = [_heading(preview), *_aligned(list(facts.items())), *rows]
-    return Summary(lines, has_fault="Bad rows" in facts)
+    return Summary([*lines, "", *faults] if faults else lines, has_fault=bool(faults))
 
 
 def _describe_columns(layout: Layout) -> list[str]:
@@ -70,7 +75,8 @@ def _heading(preview: Preview) -> str:
 def _graph_facts(tables: Tables, has_unit: bool) -> dict[str, str]:
     nodes = tables["nodes"]
     return {
-        "Nodes": f"{len(nodes):,}, with {tables['features'].width:,} features",
+        "Nodes": f"{len(nodes):,}",
+        "Features": f"{tables['features'].width:,}",
         "Edges": f"{len(tables['edges']):,}",
         "Span": _span(nodes["time"], tables.facts.clock, has_unit),
     }
@@ -95,12 +101,12 @@ def _span(times: pl.Series, clock: Clock, has_unit: bool) -> str:
     ends = f"{clock.write(first)} to {clock.write(last)}"
     if not has_unit:
         return f"{ends}, in a unit that is still blank"
-    span = f"{ends}, which is {(last - first) / DAY:,.1f} days"
+    length = f"which is {(last - first) / DAY:,.1f} days"
     if clock.dated:
-        return span
+        return f"{ends}, {length}"
     # A count that begins long after zero is a Unix time, which nobody can check as a number.
-    start = f", from {Clock(dated=True).write(first)}" if first >= YEAR_2000 else ""
-    return f"{span}{start}; counted in {clock.unit}s"
+    start = f" from {Clock(dated=True).write(first)}" if first >= YEAR_2000 else ""
+    return f"{ends} in {clock.unit}s, {length}{start}"
 
 
 def _accounts(payments: pl.DataFrame) -> dict[str, str]:
@@ -137,13 +143,21 @@ def _labels(tables: Tables) -> str:
     )
 
 
-def _unreadable(rejected: pl.DataFrame) -> dict[str, str]:
+def _bad_rows(rejected: pl.DataFrame) -> list[str]:
     if rejected.is_empty():
-        return {}
+        return []
     first = rejected.row(0, named=True)
     place = f"{as_text(first['file'])}, line {first['line']}"
     cell = f", column {first['column']!r}" if first["column"] else ""
-    return {"Bad rows": f"{len(rejected):,}. The first is in {place}{cell}: {first['reason']}"}
+    return [f"Bad rows: {len(rejected):,}. The first is in {place}{cell}: {first['reason']}."]
+
+
+def _doubtful_accounts(tables: Tables, source: Source) -> list[str]:
+    """The checks of a run that put the number of accounts in doubt."""
+    if not isinstance(source, PaymentsSource):
+        return []
+    findings = inspect_accounts(tables["payments"], source).values()
+    return [f"{found.counted}: {found.count:,}. {found.fix}" for found in findings if found.count]
 
 
 def _first_payments(tables: Tables) -> list[str]:

@@ -99,6 +99,8 @@ def test_customers_and_terminals_with_like_numbers_stay_apart(tmp_path):
         ("month,day,from,to,amount", "5,17,k1,k2,1.5", ["time"]),
         ("date,from,to,value", f"{DAY},k1,k2,high", ["amount"]),
         ("date,payer,source,to,amount", f"{DAY},k1,web,k2,1.5", ["sender"]),
+        ("date,customer,source,merchant,amount", f"{DAY},k1,web,k2,1.5", ["sender"]),
+        ("date,customer,destination,merchant,amount", f"{DAY},k1,DE,k2,1.5", ["receiver"]),
         ("date,from,to,amount,is_fraud,is_sar", f"{DAY},k1,k2,1.5,0,1", ["label"]),
     ],
 )

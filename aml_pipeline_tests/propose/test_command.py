@@ -15,6 +15,7 @@ from aml_pipeline.propose import preview
 from aml_pipeline_tests.propose.proposals import empty_home, table
 from aml_pipeline_tests.runs import aml, environment
 from aml_pipeline_tests.sources.ledgers import write
+from aml_pipeline_tests.sources.test_known_layouts import SAML_D_HEADER
 
 PROMPT = "(Enter if you do not know): "
 
@@ -80,11 +81,51 @@ def test_a_large_ledger_is_summarised_from_a_sample(tmp_path, monkeypatch):
     assert expected in words(done.stdout)
 
 
+def test_a_sample_of_a_known_layout_or_with_a_label_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(preview, "WHOLE_BYTES", 0)
+    home = empty_home(tmp_path)
+    row = "09:15:30,2023-02-03,11,22,70.25,Euro,Yen,UK,Japan,Cheque,1,Smurfing"
+    known = aml(home, "add", "known", write(tmp_path / "a.csv", SAML_D_HEADER, row), check=True)
+    assert "2023-02-03 09:15:30 11 22 70.25" in words(known.stdout)
+    write(tmp_path / "data" / "a.csv", "day,from,to,amount", "1,a,b,5")
+    write(tmp_path / "data" / "verdicts.csv", "account,label", "a,1", "b,0")
+    listed = aml(home, "add", "listed", tmp_path / "data", check=True)
+    assert "1 illicit (50.0%) and 1 licit, on accounts" in listed.stdout
+
+
+def test_a_graph_is_summarised_unless_it_is_large(tmp_path, monkeypatch):
+    home = empty_home(tmp_path)
+    write(tmp_path / "data" / "nodes.csv", "node,label,f0", "a,1,0.5", "b,0,1.5")
+    write(tmp_path / "data" / "edges.csv", "src,dst", "a,b")
+    small = aml(home, "add", "small", tmp_path / "data", check=True)
+    assert "Nodes 2 Features 1 Edges 1" in words(small.stdout)
+    monkeypatch.setattr(preview, "WHOLE_BYTES", 0)
+    assert "too large" in aml(home, "add", "large", tmp_path / "data", check=True).stdout
+
+
 def test_a_bad_row_is_named(tmp_path):
     path = write(tmp_path / "a.csv", "day,from,to,amount", "1,a,b,5", "2,a,,5")
     shown = words(aml(empty_home(tmp_path), "add", "bank", path, check=True).stdout)
-    assert "Bad rows 1. The first is in a.csv, line 3, column 'to'" in shown
+    assert "Bad rows: 1. The first is in a.csv, line 3, column 'to'" in shown
     assert "Correct the files or the entry" in shown
+
+
+def test_a_file_without_rows_is_not_ready_to_run(tmp_path):
+    path = write(tmp_path / "a.csv", "date,from,to,amount")
+    assert "No payment could be read." in aml(empty_home(tmp_path), "add", "bank", path).stdout
+
+
+def test_accounts_that_a_run_would_refuse_are_named(tmp_path):
+    path = write(tmp_path / "a.csv", "day,from,to,amount", "1,0xab,b,5", "2,0xAB,b,5")
+    assert "`account_case: lower`" in aml(empty_home(tmp_path), "add", "bank", path).stdout
+
+
+@pytest.mark.parametrize("whole_bytes", [0, 10_000])
+def test_bookings_are_not_shown_as_payments(tmp_path, monkeypatch, whole_bytes):
+    monkeypatch.setattr(preview, "WHOLE_BYTES", whole_bytes)
+    path = write(tmp_path / "a.csv", "day,from,to,amount,dc", "1,a,b,5,D", "2,a,b,5,C")
+    shown = aml(empty_home(tmp_path), "add", "bank", path).stdout
+    assert ("debit or credit flag" in shown, "Understood" in shown) == (True, False)
 
 
 def test_the_top_level_encoding_is_used(tmp_path):
