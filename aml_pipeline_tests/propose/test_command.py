@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -171,7 +172,7 @@ def test_no_control_character_reaches_the_terminal(tmp_path):
 @pytest.fixture
 def unfinished(tmp_path):
     """A home in which `open` has a blank and `bank` has none."""
-    home = empty_home(tmp_path, "webhook: http://127.0.0.1:9/never-called")
+    home = empty_home(tmp_path)
     aml(home, "add", "open", ledger(tmp_path / "steps.csv", "step", "{}"), check=True)
     aml(home, "add", "bank", ledger(tmp_path / "dates.csv"), check=True)
     return home
@@ -193,8 +194,15 @@ def test_a_blank_stops_no_other_dataset(unfinished, caplog):
     definitions = build_code_location(unfinished)
     assert {spec.key.path[0] for spec in definitions.resolve_all_asset_specs()} == {"bank"}
     assert "time_unit is blank" in caplog.text
-    context = dg.build_sensor_context(dg.DagsterInstance.ephemeral())
-    assert isinstance(definitions.resolve_sensor_def("failures_to_webhook")(context), dg.SkipReason)
+
+
+def test_a_blank_does_not_stop_the_sensor_that_all_datasets_share(unfinished):
+    with socket.create_server(("127.0.0.1", 0)) as hook:
+        address = f"webhook: http://127.0.0.1:{hook.getsockname()[1]}/"
+        write(unfinished.settings_file, address, unfinished.settings_file.read_text())
+        sensor = build_code_location(unfinished).resolve_sensor_def("failures_to_webhook")
+        context = dg.build_sensor_context(dg.DagsterInstance.ephemeral())
+        assert isinstance(sensor(context), dg.SkipReason)
 
 
 def test_a_blank_is_filled_on_its_own_line(unfinished):
