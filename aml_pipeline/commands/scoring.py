@@ -92,7 +92,7 @@ def export_alerts(
     config: Path | None, dataset: str, out: Path, since: str | None, history: bool, verdicts: bool
 ) -> None:
     from aml_pipeline.reports.alert_files import write_alerts
-    from aml_pipeline.scoring.alerts import read_alerts, standing_alerts
+    from aml_pipeline.scoring.alerts import current_alerts, read_alerts
 
     _check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
     home = Home.locate(config)
@@ -104,7 +104,7 @@ def export_alerts(
     if since:
         start = clock.read(_moment(since, "--since"), "--since")
         records = [r for r in records if r.summary["period"] + r.summary["period_length"] > start]
-    standing = list(standing_alerts(records).values())
+    standing = current_alerts(records)
     if verdicts:
         _write_sheet(home, dataset, clock, standing, destination)
         return

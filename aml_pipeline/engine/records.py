@@ -60,7 +60,8 @@ class Records:
         folder = self._place(number)
         record = read_output(folder, _REPAIR)
         if record is None:
-            raise CorruptOutputError(f"{folder} is damaged. {_REPAIR}")
+            state = "damaged" if folder.exists() else "missing"
+            raise CorruptOutputError(f"{folder} is {state}. {_REPAIR}")
         return record
 
     def all(self) -> list[Output]:

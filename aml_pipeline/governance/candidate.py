@@ -11,6 +11,7 @@ from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.model.card import Card, describe_source
+from aml_pipeline.model.coverage import long_gaps
 from aml_pipeline.model.package import Package, Scored
 from aml_pipeline.model.probe import probe_rows
 from aml_pipeline.model.reference import Reference
@@ -57,6 +58,7 @@ class Candidate(Step):
         test_from, inputs = split.output().json(FITTED_UNTIL), features.load_visible()
         # Counts run low while a ledger's history is short, so the latest cases are the reference.
         recent = np.arange(0 if test_from is None else visible * 3 // 4, visible)
+        is_graph = data.recipe.unit == "node"
         card = Card(
             name=cell.run_name,
             source=describe_source(settings.source),
@@ -68,7 +70,8 @@ class Candidate(Step):
             hops=detector.hops,
             threshold=cell.output().summary["threshold"],
             reference=Reference.fit(inputs.features, scores, recent),
-            ledger_start=None if data.recipe.unit == "node" else data.rows["time"][0],
+            ledger_start=None if is_graph else data.rows["time"][0],
+            ledger_gaps={} if is_graph else long_gaps(data.rows["time"].to_numpy()),
         )
         training = Scored(data, inputs, scores)
         card = with_training_periods(card, training, microseconds(settings.period))

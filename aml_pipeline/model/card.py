@@ -27,6 +27,7 @@ class Card(BaseModel):
     threshold: float
     reference: Reference
     ledger_start: int | None = None  # the time of the first payment that it was trained with
+    ledger_gaps: dict[int, int] = {}  # the `long_gaps` of those payments
 
     @property
     def context(self) -> int:

@@ -33,17 +33,23 @@ def why_unscorable(card: Card, row_times: np.ndarray, case_times: np.ndarray) ->
     return pl.Series("reason", map(say, *columns), pl.String)
 
 
+def long_gaps(row_times: np.ndarray) -> dict[int, int]:
+    """The length of each gap of over a week between rows, by the time of the row that ends it."""
+    gaps = np.diff(row_times)
+    is_long = gaps > WEEK
+    return dict(zip(row_times[1:][is_long].tolist(), gaps[is_long].tolist(), strict=True))
+
+
 def _held_from(card: Card, row_times: np.ndarray, case_times: np.ndarray) -> np.ndarray:
     """For each case, where the unbroken stretch of rows that leads up to it begins.
 
-    A long gap breaks a stretch, since one back-dated row does not make a history.
+    A long gap breaks a stretch, unless the training ledger had that gap or longer lulls.
     """
     assert card.plan
-    is_break = np.diff(row_times) > max(card.plan.window_lengths[-1], WEEK)
-    starts = row_times[np.append(True, is_break)]
-    first_stretch_ends = row_times[np.append(is_break, True)][0]
-    if card.ledger_start is not None and starts[0] <= card.ledger_start <= first_stretch_ends:
-        return np.full(len(case_times), starts[0])  # the whole ledger, with any gaps of its own
+    longest_lull = min(max(card.ledger_gaps.values(), default=0), card.plan.window_lengths[-1])
+    gaps = long_gaps(row_times).items()
+    breaks = [end for end, gap in gaps if gap > max(longest_lull, card.ledger_gaps.get(end, 0))]
+    starts = np.array([row_times[0], *breaks])
     return starts[np.searchsorted(starts, case_times, "right") - 1]
 
 

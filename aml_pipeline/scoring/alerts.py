@@ -1,6 +1,7 @@
 """Issues the alerts of scored periods. What was issued is never rewritten."""
 
 import json
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +28,22 @@ def read_alerts(records: list[Output]) -> list[Alert]:
 
 def standing_alerts(records: list[Output]) -> dict[str, Alert]:
     return {alert["alert_id"]: alert for alert in read_alerts(records)}
+
+
+def current_alerts(records: list[Output]) -> list[Alert]:
+    """The standing alerts, ranked anew, since a move in rank alone is recorded as no revision."""
+    by_period = defaultdict(list)
+    for alert in standing_alerts(records).values():
+        by_period[alert["period"]].append(alert)
+
+    def place(alert: Alert) -> tuple[bool, float, int]:
+        return alert["status"] == "withdrawn", -alert["score"], alert["rank"]
+
+    return [
+        alert | {"rank": rank}
+        for alerts in by_period.values()
+        for rank, alert in enumerate(sorted(alerts, key=place), 1)
+    ]
 
 
 class Alerts(PeriodStep):

@@ -7,7 +7,7 @@ import polars as pl
 from aml_pipeline.engine.outputs import Output
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.alert_files import alerts_table
-from aml_pipeline.scoring.alerts import standing_alerts
+from aml_pipeline.scoring.alerts import current_alerts
 from aml_pipeline.scoring.issued import scan_scores
 
 _SCORES = pl.Schema(
@@ -38,8 +38,7 @@ def scores(archive: Archive, periods: Collection[str] | None = None) -> pl.LazyF
 
 def alerts(archive: Archive, periods: Collection[str] | None = None) -> pl.LazyFrame:
     """The latest revision of each alert of the periods with these names, or of all."""
-    standing = standing_alerts(_of_periods(archive.alerts.all(), periods))
-    return alerts_table(list(standing.values())).lazy()
+    return alerts_table(current_alerts(_of_periods(archive.alerts.all(), periods))).lazy()
 
 
 def _of_periods(records: Iterable[Output], periods: Collection[str] | None) -> list[Output]:

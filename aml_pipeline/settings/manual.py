@@ -70,7 +70,10 @@ def _table(title: str, described: dict[str, Any]) -> str:
     lines = [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]
     for name, schema in described.items():
         default = f"`{json.dumps(schema['default'])}`" if "default" in schema else "required"
-        choices = "".join(f" `{choice}`" for choice in schema.get("enum", []))
+        kinds = [kind for kind in schema.get("anyOf", [schema]) if kind.get("type") != "null"]
+        choices = (
+            "".join(f" `{word}`" for word in kinds[0].get("enum", [])) if len(kinds) == 1 else ""
+        )
         meaning = schema["description"] + (f" One of:{choices}." if choices else "")
         lines.append(f"| `{name}` | {default.replace('`null`', '')} | {meaning} |")
     return "\n".join(lines) + "\n"

@@ -61,8 +61,7 @@ def ledger_mismatches(tables: Tables) -> Finding:
     known = _ledger_ids(tables)
     strays = labels.filter(find_rows(labels["id"], known["id"]).is_null())
     suspects = known if len(strays) else known.clear()
-    unlabelled = suspects.filter(find_rows(suspects["id"], labels["id"]).is_null())
-    finding = _respelt(strays, unlabelled, unit)
+    finding = _respelt(strays, suspects, labels, unit)
     if finding.count or strays.is_empty() or known.is_empty():
         return finding
     if len(strays) < len(labels):
@@ -85,11 +84,14 @@ def _ledger_ids(tables: Tables) -> pl.DataFrame:
     return accounts.unique().to_frame("id")
 
 
-def _respelt(strays: pl.DataFrame, unlabelled: pl.DataFrame, unit: str) -> Finding:
+def _respelt(strays: pl.DataFrame, known: pl.DataFrame, labels: pl.DataFrame, unit: str) -> Finding:
     """The stray labels whose ids a spreadsheet seems to have changed."""
     # Without case, spaces, a trailing ".0", or leading zeros in any part of the id.
     bare = pl.col("id").str.to_lowercase().str.replace_all(r"\s|\.0+$|\b0+\B", "").alias("bare")
-    twins = strays.with_columns(bare).join(unlabelled.select(bare, twin="id"), on="bare")
+    twins = strays.with_columns(bare).join(known.select(bare, twin="id"), on="bare")
+    if len(twins):
+        # A file that holds both spellings has kept them apart, so they are two ids.
+        twins = twins.join(labels.select("file", twin="id"), on=["file", "twin"], how="anti")
     rounded = strays.filter(pl.col("id").str.contains(r"^\d[.,]\d+[eE]\+\d+$"))
     fix = "Ids are text, so 007 is not 7. Export both files again with their ids as text."
     only_by_case = twins["id"].str.to_lowercase() == twins["twin"].str.to_lowercase()

@@ -6,6 +6,7 @@ import dagster as dg
 import polars as pl
 import pytest
 
+from aml_pipeline import load
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.governance.decisions import promote
@@ -133,6 +134,11 @@ def test_a_correction_supersedes_and_rewrites_nothing(home):
     assert now["revision"] == 2
     assert now["status"] == "withdrawn" or not set(now["case_ids"]) & set(alert["case_ids"])
     assert alert in alerts_of(home)
+    exported = load("bank", "alerts", home.settings_file).filter(period=date_of(27)).collect()
+    live = exported.filter(pl.col("status") != "withdrawn").sort(
+        "score", descending=True, maintain_order=True
+    )
+    assert live["rank"].to_list() == list(range(1, len(live) + 1))
     assert before.items() <= record_files(home).items()
 
 

@@ -72,6 +72,17 @@ def test_one_day_gets_no_score_and_is_told_what_is_missing(package, ledger, back
     assert f"from 2024-01-13 {rows['time'][0][11:]} or earlier" in found["reason"][0]
 
 
+def test_a_gap_starts_the_look_back_anew_unless_training_had_it(package, ledger):
+    early, late = days(ledger, 1, 2), days(ledger, 25, 25)
+    rows = pl.concat([early, late])
+    assert answer(package, rows)["score"].is_null().to_list() == [False] * len(early) + [
+        True
+    ] * len(late)
+    before, after = (part["time"].str.to_datetime().dt.epoch("us") for part in (early, late))
+    with_that_gap = with_card(package, ledger_gaps={after.min(): after.min() - before.max()})
+    assert answer(with_that_gap, rows)["score"].is_not_null().all()
+
+
 def test_a_row_waits_for_its_hindsight(package, ledger):
     plan = package.card.plan.model_copy(update={"hindsight": DAY})
     found, times = answer(with_card(package, plan=plan), ledger), ledger["time"].str.to_datetime()

@@ -4,6 +4,7 @@ import sys
 from dataclasses import asdict
 from math import inf, nan
 
+import polars as pl
 import pytest
 
 from aml_pipeline.settings.clock import DAY
@@ -36,6 +37,11 @@ def failures(verdicts):
 
 def accounts(*ids):
     return ledger("account", labels=labels(ids, [1] * len(ids)))
+
+
+def corrected_as(spelling):
+    sheet = labels([spelling], [0]).with_columns(file=pl.lit("sheet.csv"))
+    return ledger("account", labels=pl.concat([labels(["007"], [1]), sheet]))
 
 
 def twice(**dates):
@@ -86,6 +92,7 @@ FAULTS = [
     (twice(active_from=[0, DAY], active_to=[0, 0]), "ordered_label_dates", [3], "ends before"),
     (accounts("p1", "p2"), "labels_match_ledger", [2, 3], "look like '007'"),
     (accounts("100", "7"), "labels_match_ledger", [3], "'7' is spelt '007'"),
+    (corrected_as("7"), "labels_match_ledger", [2], "'7' is spelt '007'"),
     (accounts("007", "100.0", "010/0ab"), "labels_match_ledger", [3, 4], "'10/0AB'"),
     (accounts("007", "1.23457E+19"), "labels_match_ledger", [3], "rounded"),
 ]
