@@ -36,7 +36,9 @@ class SplitSettings(Section):
         None, description="When the test starts; by default, with the last fifth of the cases."
     )
     as_of: Moment | None = Field(
-        None, description="When the labels were exported; by default, the data's latest time."
+        None,
+        description="When the labels were exported. By default that is the data's latest time, "
+        "and verdicts dated after it count too.",
     )
     ratio_counts: Literal["all", "training"] = Field(
         "all", description="The labels that a ratio counts. With `training`, validation is extra."
