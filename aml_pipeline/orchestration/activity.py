@@ -17,9 +17,12 @@ _LONGEST_START_SECONDS = _LONGEST_WAIT_SECONDS = 3600
 
 def file_states(settings: Settings, labels: bool) -> list[tuple[str, int, float]]:
     """Each source file with its size and when it last changed."""
+    from aml_pipeline.sources.file_versions import latest_commits
     from aml_pipeline.sources.formats import source_files
 
-    found = {path: path.stat() for path in source_files(settings.source, labels)}
+    paths = source_files(settings.source, labels)
+    # A Delta table can delete rows or add a column without touching any of its files.
+    found = {path: path.stat() for path in [*paths, *latest_commits(paths)]}
     return [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from aml_pipeline.cases.order import in_order
-from aml_pipeline.engine.fingerprints import file_digest
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.file_versions import source_file_digest
 from aml_pipeline.sources.formats import format_module, read_source
 from aml_pipeline.sources.tables import Facts, Tables, compact
 from aml_pipeline.validation.refusal import refuse_invalid
@@ -36,7 +36,7 @@ class ArrivedFile(Step):
 
     def build(self, folder: Path) -> Summary:
         tables = read_source(self.source, [Path(self.path)], labels=False)
-        if file_digest(Path(self.path)) != self.digest:
+        if source_file_digest(Path(self.path)) != self.digest:
             raise UserError(f"{self.path} changed while it was read. Start the run again.")
         if len(tables["payments"]):  # a holiday's file may be empty
             refuse_invalid(tables, max_bad_rows=len(tables["rejected"]))  # judged over all files
@@ -59,19 +59,29 @@ class ArrivedPayments:
 
     files: list[Output]  # in reading order
     replaced: list[pl.Series]  # for each file, its rows that a later file repeats or corrects
+    recounted: list[pl.DataFrame]  # for each file, the `row` and `id` where its export changes ids
     clock: Clock
 
     def between(self, first: int, last: int) -> Tables:
         within = pl.col("time").is_between(first, last)
         current = [
-            scan(output).with_row_index("row").filter(within, ~pl.col("row").is_in(rows.implode()))
-            for output, rows in zip(self.files, self.replaced, strict=True)
+            numbered_rows(output, ids).filter(within, ~pl.col("row").is_in(rows.implode()))
+            for output, rows, ids in zip(self.files, self.replaced, self.recounted, strict=True)
             if output.summary["first"] <= last and output.summary["last"] >= first
         ]
         rows = pl.concat(current or [scan(self.files[0]).clear()], how="vertical_relaxed")
         rows = rows.drop("row", strict=False)
         payments = in_order(compact(rows).collect(engine="streaming"))
         return Tables({"payments": payments}, Facts(self.clock, "payment"))
+
+
+def numbered_rows(output: Output, recounted: pl.DataFrame) -> pl.LazyFrame:
+    """A file's payments with their `row`, and with the ids that they have in the whole export."""
+    rows = scan(output).with_row_index("row")
+    if recounted.is_empty():
+        return rows
+    ids = pl.col("row").replace_strict(recounted["row"], recounted["id"], default=pl.col("id"))
+    return rows.with_columns(id=ids)
 
 
 def scan(output: Output, name: str = PAYMENTS) -> pl.LazyFrame:

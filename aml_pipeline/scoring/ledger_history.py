@@ -8,11 +8,22 @@ import polars as pl
 from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
-from aml_pipeline.scoring.arrived_files import QUARANTINE, ArrivedFile, ArrivedPayments, scan
+from aml_pipeline.scoring.arrived_files import (
+    QUARANTINE,
+    ArrivedFile,
+    ArrivedPayments,
+    numbered_rows,
+    scan,
+)
 from aml_pipeline.scoring.history import History, Periods
-from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.settings.sources import LedgerSource, PaymentsSource, Source
+from aml_pipeline.sources.data_file import DataFile
+from aml_pipeline.sources.exports import number_exports
 from aml_pipeline.sources.matching import is_repeated, without_rows
+from aml_pipeline.sources.payment_ids import recount_parts
 from aml_pipeline.validation.refusal import refuse_unreadable
+
+_NO_IDS = pl.DataFrame(schema={"row": pl.UInt32, "id": pl.String})
 
 
 class LedgerHistory(History):
@@ -33,20 +44,32 @@ class LedgerHistory(History):
             raise UserError(
                 f"Some files write times as dates and some as numbers: {', '.join(files)}."
             )
+        self._recounted = [_NO_IDS] * len(self._files)
+        if not (isinstance(source, LedgerSource) and source.columns.id):
+            self._recounted = self._recount_parts()
         self._replaced = self._find_replaced()
         by_file = self._replaced.partition_by("file", as_dict=True)
         none = self._replaced.clear()
         replaced = [by_file.get((number,), none)["row"] for number in range(len(self._files))]
         clock = source.clock(self._files[0].summary["dated"])
-        self.reader = ArrivedPayments(self._files, replaced, clock).between
+        self.reader = ArrivedPayments(self._files, replaced, self._recounted, clock).between
 
     def _read(self, *columns: str | pl.Expr) -> pl.DataFrame:
         """Of every file's rows, end to end."""
         files = (
-            scan(output).with_row_index("row").with_columns(file=number).select(columns)
+            numbered_rows(output, self._recounted[number]).with_columns(file=number).select(columns)
             for number, output in enumerate(self._files)
         )
         return pl.concat(files).collect(engine="streaming")
+
+    def _recount_parts(self) -> list[pl.DataFrame]:
+        """Each file was parsed alone, so equal payments in two parts of an export share an id."""
+        exports = number_exports([DataFile(Path(path), path) for path in self._paths])
+        rows = self._read("tie", "file", "row")
+        recounted = recount_parts(rows, rows["file"], exports)
+        places = rows.select("file", "row")[recounted["place"]]
+        by_file = places.with_columns(recounted["id"]).partition_by("file", as_dict=True)
+        return [by_file.get((number,), _NO_IDS) for number in range(len(self._files))]
 
     def _find_replaced(self) -> pl.DataFrame:
         """The rows whose id is in a later file, each with the `winner` and whether it `differs`."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.engine.checks import Check
-from aml_pipeline.engine.fingerprints import file_digest, value_digest
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Outcome
@@ -22,6 +22,7 @@ from aml_pipeline.scoring.periods import Calendar, PeriodStep
 from aml_pipeline.scoring.sliced_scoring import ScoredSlice, SlicedScoring
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.file_versions import source_file_digest
 from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.formats import pointed_at
 from aml_pipeline.sources.matching import find_rows
@@ -106,7 +107,7 @@ def score_files(run: Run, paths: Sequence[Path]) -> Output:
     """Every case in the files, with the dataset as their history. They raise no alerts."""
     calendar = Calendar.of(run, Archive.of(run).champion())
     card, source = calendar.card, calendar.card.reading(run.settings.source)
-    files = {str(file): file_digest(file) for path in paths for file in find_paths(path)}
+    files = {str(file): source_file_digest(file) for path in paths for file in find_paths(path)}
     if not isinstance(source, PaymentsSource):
         graph, seen = GraphHistory(run, pointed_at(source, paths), card), files
         ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)

@@ -12,7 +12,7 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerSource, column_key
-from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.raw_table import RawTable, column_names, read_pieces, read_table
 from aml_pipeline.sources.values.numbers import cell_numbers, drop_currency_sign
 
@@ -49,7 +49,7 @@ def refuse_bookings(files: list[DataFile], source: LedgerSource) -> None:
     file, sign = max(files, key=lambda file: file.path.stat().st_size), None
     # Trouble with a declared column is reported by the reader, and the others may hold anything.
     with suppress(UserError):
-        sign = _find_sign(file, source)
+        sign = _find_sign(file, files, source)
     if sign:
         sender, receiver = ", ".join(source.columns.sender), ", ".join(source.columns.receiver)
         raise UserError(
@@ -60,7 +60,7 @@ def refuse_bookings(files: list[DataFile], source: LedgerSource) -> None:
         )
 
 
-def _find_sign(file: DataFile, source: LedgerSource) -> str | None:
+def _find_sign(file: DataFile, files: list[DataFile], source: LedgerSource) -> str | None:
     """What shows that the rows are bookings, or None."""
     amount = source.columns.amount
     names = [name for name in column_names(file, source) if name]
@@ -71,7 +71,7 @@ def _find_sign(file: DataFile, source: LedgerSource) -> str | None:
     rows = pl.int_range(count, eager=True).sample(min(count, _SAMPLED_ROWS), seed=0)
     sample = replace(piece, cells=piece.cells[rows], lines=piece.lines[rows])
     for column in others:
-        if flags := _flags(sample, column):
+        if flags := _flags(sample, column, files):
             return f"column {column!r} is a debit or credit flag, with the values {flags}"
     amounts = _amounts(sample, amount)
     for column in others:
@@ -88,7 +88,7 @@ def _find_sign(file: DataFile, source: LedgerSource) -> str | None:
     return None
 
 
-def _flags(sample: RawTable, column: str) -> str | None:
+def _flags(sample: RawTable, column: str, files: list[DataFile]) -> str | None:
     """The two values of a column that says which way the money went, or None."""
     name = column_key(column)
     if "card" in name:  # a card may be a debit or a credit card
@@ -98,7 +98,10 @@ def _flags(sample: RawTable, column: str) -> str | None:
         return set(table.text(column).drop_nulls().unique().str.to_lowercase())
 
     found = words(sample)
-    if len(found) == 1 and any(found < pair for pair in _FLAG_PAIRS):
+    if column in sample.file.partition:
+        values = [file.partition.get(column) for file in files]
+        found = {str(value).lower() for value in values if value is not None}
+    elif len(found) == 1 and any(found < pair for pair in _FLAG_PAIRS):
         # The file may hold all of its debits before its first credit.
         found = words(read_table(sample.file, sample.spelling, [column]))
     if found in _FLAG_PAIRS or (len(found) == 2 and _FLAG_NAME.search(name)):

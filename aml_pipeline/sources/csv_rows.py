@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.header import Header, check_line_length, read_line
 
 BLOCK_LENGTH = 16 * 2**20

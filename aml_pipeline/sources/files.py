@@ -1,202 +1,130 @@
-"""Finding data files and opening them, inside archives too. Nothing is ever unpacked to disk."""
+"""Finding the data files that a path, a folder or a glob names. None is passed over in silence."""
 
-import gzip
-import io
-import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
-from typing import IO, cast
+from pathlib import Path
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.sources.archives import tables_in
+from aml_pipeline.sources.data_file import DataFile
+from aml_pipeline.sources.delta_files import current_files, refuse_replaced
+from aml_pipeline.sources.file_names import (
+    PACKED_SUFFIXES,
+    SPREADSHEET_SUFFIXES,
+    is_named_as_table,
+    may_hold_data,
+)
+from aml_pipeline.sources.folders import matches, pattern_root, walk
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)
-PACKED_SUFFIXES = (".gz", ".zip")
-SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-_FOUND_IN_FOLDERS = TABLE_SUFFIXES + PACKED_SUFFIXES + SPREADSHEET_SUFFIXES
-
-# Ledgers pack about tenfold. Small files may pack as well as they like.
-MAX_UNPACK_RATIO = 200
-FREE_UNPACKED_BYTES = 64 * 2**20
-MAX_ZIP_ENTRIES = 10_000
-# Python unpacks the other methods without a bound, whatever size the entry states.
-_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_SHOWN_FILES = 5
 
 
-@dataclass(frozen=True)
-class DataFile:
-    """One table: a file, or an entry of a zip."""
+@dataclass
+class Listing:
+    """What is on disk under a path, a folder or a glob, before any of it is judged."""
 
-    path: Path
-    name: str  # short, for the `file` column
-    entry: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.entry}" if self.entry else str(self.path)
+    named: set[Path] = field(default_factory=set)  # the files that the pattern itself names
+    inside: set[Path] = field(default_factory=set)  # the files in its folders that may hold data
+    folders: set[Path] = field(default_factory=set)
 
     @property
-    def base_name(self) -> str:
-        """The name in lower case, without folders or `.gz`."""
-        return PurePath(self.entry or self.path).name.lower().removesuffix(".gz")
-
-    @property
-    def is_parquet(self) -> bool:
-        return self.base_name.endswith(PARQUET_SUFFIXES)
-
-    @contextmanager
-    def open_bytes(self) -> Iterator[IO[bytes]]:
-        with _explaining_damage(self), ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
-            if self.entry:
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(archive.open(self.entry))
-            elif self.path.suffix.lower() == ".gz":
-                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
-            yield stream
-
-    @contextmanager
-    def open_text(self, encoding: str) -> Iterator[IO[str]]:
-        """The file's text, with every kind of line end as a newline."""
-        codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
-        try:
-            with self.open_bytes() as stream:
-                yield io.TextIOWrapper(stream, encoding=codec)
-        except UnicodeError as error:
-            raise UserError(
-                f"{self} is not {encoding} text ({error}). "
-                "Save it as UTF-8, or set `encoding`, such as cp1252 or utf-16."
-            ) from None
+    def files(self) -> set[Path]:
+        return self.named | self.inside
 
 
-@contextmanager
-def _explaining_damage(file: DataFile | Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
-        raise UserError(
-            f"{file} cannot be read ({error}). Check that it is complete and that you may read it."
-        ) from None
+def list_files(pattern: Path) -> Listing:
+    if pattern.is_file():
+        return Listing(named={pattern})
+    listing = Listing()
+    for match in matches(pattern):
+        if not match.is_dir():
+            listing.named.add(match)
+        elif match not in listing.folders:
+            for folder, names in walk(match):
+                listing.folders.add(folder)
+                listing.inside.update(folder / name for name in names if may_hold_data(Path(name)))
+    return listing
 
 
 def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -> list[Path]:
-    """The files that a path, a folder or a glob names, in natural order: day9 before day10."""
+    """The files that a path, a folder or a glob names, in natural order: day9 before day10.
+
+    Of a Delta table's files it gives those of the current version, the oldest first.
+    """
     if pattern.is_file():
+        refuse_replaced(pattern)
         return [pattern]
-    root = _root(pattern)
-    others = {path.resolve() for path in but}
-    paths = {
-        path
-        for match in _matches(pattern)
-        for path in (_tables_under(match) if match.is_dir() else [match])
-        if not _is_litter(path.relative_to(root)) and path.resolve() not in others
-    }
+    listing, others = list_files(pattern), {path.resolve() for path in but}
+    _refuse_unreadable_folders(listing.folders)
+    wanted = {path for path in listing.files if path.resolve() not in others}
+    paths = current_files(wanted, listing.folders)
+    _refuse_unknown_files([path for path in paths if path not in listing.named])
+    if broken := [path for path in paths if not path.is_file()]:
+        raise UserError(
+            f"{broken[0]} is not a file, or is a link that leads nowhere. Mend it or remove it."
+        )
     if required and not paths:
         raise UserError(f"{pattern}: there is no such file, or no table in it. Correct `path`.")
-    return sorted(paths, key=_natural_order)
+    return paths
 
 
 def find_tables(pattern: Path, but: Iterable[Path] = ()) -> list[DataFile]:
     """The tables in the files that `find_paths` finds."""
-    root = _root(pattern)
+    root = pattern_root(pattern)
     return [
         table
         for path in find_paths(pattern, but)
-        for table in _tables_in(path, path.relative_to(root).as_posix())
+        for table in tables_in(path, path.relative_to(root).as_posix())
     ]
 
 
 def would_find(pattern: Path, path: Path) -> bool:
-    """Whether `find_paths` finds `path`, under any name, or will once that file is written."""
-    found = find_paths(pattern, required=False)
-    if path.exists() and any(other.exists() and path.samefile(other) for other in found):
+    """Whether `find_paths` reads or refuses `path`, under any name, or will once it is written."""
+    listing = list_files(pattern)
+    if any(_is_same_file(path, other) for other in listing.files):
         return True
-    root = _root(pattern)
-    folders = [match.resolve() for match in _matches(pattern) if match.is_dir()]
-    parents = [match.resolve() for match in _matches(pattern.parent)] if root != pattern else []
+    folders = {folder.resolve() for folder in listing.folders}
+    is_glob = pattern_root(pattern) != pattern
+    parents = [match.resolve() for match in matches(pattern.parent)] if is_glob else []
     for place in {path.parent.resolve() / path.name, path.resolve()}:
         is_named = place.parent in parents and fnmatchcase(place.name, pattern.name)
-        is_inside = place.suffix.lower() in _FOUND_IN_FOLDERS and any(
-            place.is_relative_to(folder) and not _is_litter(place.relative_to(folder))
-            for folder in folders
+        is_inside = any(
+            may_hold_data(place.relative_to(folder)) for folder in folders & set(place.parents)
         )
         if is_inside or is_named or place == pattern.resolve():
             return True
     return False
 
 
-def _matches(pattern: Path) -> list[Path]:
-    """The files and folders that a path or a glob names, without litter."""
-    root = _root(pattern)
-    try:
-        matches = list(root.glob(str(pattern.relative_to(root)))) if root != pattern else [root]
-    except ValueError as error:
-        raise UserError(f"{pattern} is not a valid glob ({error}). Correct `path`.") from None
-    return [match for match in matches if not _is_litter(match.relative_to(root))]
+def _is_same_file(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return path.resolve() == other.resolve()
 
 
-def _root(pattern: Path) -> Path:
-    """The deepest folder that exists, so that brackets in its name are not taken for a glob."""
-    return next(folder for folder in [pattern, *pattern.parents] if folder.is_dir())
+def _refuse_unreadable_folders(folders: set[Path]) -> None:
+    for folder in sorted(folders):
+        if not os.access(folder, os.R_OK | os.X_OK):
+            raise UserError(f"You may not read the folder {folder}. Ask for access, or move it.")
+        if (folder / ".hoodie").is_dir():
+            raise UserError(
+                f"{folder} is a Hudi table, whose files also hold rows that were replaced. "
+                "Export it as Parquet, and point `path` at that."
+            )
 
 
-def _tables_under(folder: Path) -> list[Path]:
-    tables = (path for path in folder.rglob("*") if path.suffix.lower() in _FOUND_IN_FOLDERS)
-    return [path for path in tables if path.is_file()]
-
-
-def _tables_in(path: Path, name: str) -> list[DataFile]:
-    if path.suffix.lower() in SPREADSHEET_SUFFIXES:
-        raise UserError(f"{path} is a spreadsheet. Save it as CSV in its place.")
-    if path.suffix.lower() == ".zip":
-        return _tables_in_zip(path, name)
-    file = DataFile(path, name)
-    if path.suffix.lower() == ".gz":
-        # Gzip does not state its size truly, so measure before any row is parsed.
-        with file.open_bytes() as stream:
-            while stream.read(2**20):
-                check_unpacked_size(path, stream.tell())
-    return [file]
-
-
-def check_unpacked_size(path: Path, size: int) -> None:
-    if size > max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * path.stat().st_size):
+def _refuse_unknown_files(paths: list[Path]) -> None:
+    """Such a file may hold payments, or be an old copy that would overrule newer ones."""
+    known = PACKED_SUFFIXES + SPREADSHEET_SUFFIXES
+    unknown = [
+        str(path) for path in paths if not (is_named_as_table(path) or path.suffix.lower() in known)
+    ]
+    if unknown:
+        more = f" and {len(unknown) - _SHOWN_FILES:,} more" if unknown[_SHOWN_FILES:] else ""
         raise UserError(
-            f"{path} unpacks to over {MAX_UNPACK_RATIO} times its size, which is the limit. "
-            "If you trust it, unpack it yourself, to plain CSV."
+            f"{', '.join(unknown[:_SHOWN_FILES])}{more}: the name is not that of a CSV or Parquet "
+            "file. If such a file holds data, convert or rename it. Otherwise move it, or set "
+            "`path` to a glob of the tables, such as `payments/*.csv`."
         )
-
-
-def _tables_in_zip(path: Path, name: str) -> list[DataFile]:
-    with _explaining_damage(path), zipfile.ZipFile(path) as archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if entry.filename.lower().endswith(TABLE_SUFFIXES)
-            and not _is_litter(PurePath(entry.filename))
-        ]
-    check_unpacked_size(path, sum(entry.file_size for entry in entries))
-    names = sorted({entry.filename for entry in entries}, key=_natural_order)
-    if any(entry.flag_bits & 1 for entry in entries):
-        raise UserError(f"{path} has a password. Unpack it yourself.")
-    if any(entry.compress_type not in _ZIP_METHODS for entry in entries):
-        raise UserError(f"{path} is not packed with Deflate. Unpack it yourself, or pack it again.")
-    if len(entries) > MAX_ZIP_ENTRIES:
-        raise UserError(f"{path} holds over {MAX_ZIP_ENTRIES:,} tables, the limit. Unpack it.")
-    if not names or len(names) < len(entries):
-        raise UserError(f"{path} needs CSV or Parquet files with distinct names. Pack it again.")
-    return [DataFile(path, f"{name}:{entry}", entry) for entry in names]
-
-
-def _is_litter(path: PurePath) -> bool:
-    """What editors, macOS and Spark leave beside data."""
-    litter = (".", "~$", "__MACOSX", "_temporary")
-    return any(part.startswith(litter) and part != ".." for part in path.parts)
-
-
-def _natural_order(path: Path | str) -> tuple[str, str]:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)), str(path)

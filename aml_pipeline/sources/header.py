@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
+import polars as pl
+
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import Spelling, column_key
-from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.other_files import refuse_other_file
 
 MAX_COLUMNS = 10_000
@@ -98,8 +100,20 @@ def number_repeats(names: Sequence[str]) -> list[str]:
     return numbered
 
 
+def with_partition(file: DataFile, names: Sequence[str]) -> list[str]:
+    """The file's own columns, and then those that only its partition gives it."""
+    own = set(map(column_key, names))
+    return [*names, *(key for key in file.partition if column_key(key) not in own)]
+
+
+def partition_cell(file: DataFile, names: Sequence[str], position: int) -> pl.Series:
+    """The one value of a column that `locate_columns` found beyond the file's own."""
+    return pl.Series([file.partition[with_partition(file, names)[position]]], dtype=pl.String)
+
+
 def locate_columns(file: DataFile, names: Sequence[str], columns: Sequence[str]) -> dict[str, int]:
-    """The position of each column, whatever its case and spacing."""
+    """The position of each column among `with_partition(file, names)`, in any case and spacing."""
+    names = with_partition(file, names)
     numbered = number_repeats(names)
     positions = {column: _locate(file, numbered, column) for column in columns}
     for column, position in positions.items():

@@ -9,10 +9,11 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
 from aml_pipeline.sources.attributes import settle_attributes
 from aml_pipeline.sources.bookings import refuse_bookings
-from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.exports import number_exports
+from aml_pipeline.sources.files import DataFile, find_paths, find_tables, list_files
 from aml_pipeline.sources.label_file import check_labelled, read_label_files
 from aml_pipeline.sources.layout import Format
-from aml_pipeline.sources.overlap import Merged, merge_files, number_files
+from aml_pipeline.sources.overlap import Merged, keep_parts_apart, merge_files, number_files
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.payments import declared_columns, read_file
 from aml_pipeline.sources.raw_table import RawTable, read_batches
@@ -25,8 +26,10 @@ Mend = Callable[[RawTable], RawTable]
 
 def ledger_files(source: PaymentsSource, labels: bool, others: Sequence[Path] = ()) -> list[Path]:
     """The payment files, then `others` and the label files, which may share their folder."""
-    apart = [*others, *(find_paths(source.labels.path, required=labels) if source.labels else [])]
-    return find_paths(source.path, but=apart, required=labels) + (apart if labels else [])
+    payments = find_paths(source.path, but=[*others, *_label_files(source)], required=labels)
+    if not labels:
+        return payments
+    return [*payments, *others, *(find_paths(source.labels.path) if source.labels else [])]
 
 
 def as_ledger(
@@ -47,7 +50,7 @@ def read_ledger(
     mend: Mend = lambda table: table,
 ) -> Tables:
     """`others` and `mend` serve known layouts: files that hold no payments, and their quirks."""
-    tables = _payment_tables(source, files, others, labels)
+    tables = _payment_tables(source, files, others)
     # A model goes on scoring the files that it was trained on, and known layouts hold payments.
     if labels and source.format == "ledger":
         refuse_bookings(tables, source)
@@ -81,14 +84,18 @@ def fixed_ledger(columns: LedgerColumns, attributes: list[str]) -> Format:
 
 
 def _payment_tables(
-    source: LedgerSource, files: Sequence[Path] | None, others: Sequence[Path], labels: bool
+    source: LedgerSource, files: Sequence[Path] | None, others: Sequence[Path]
 ) -> list[DataFile]:
     if files is None:
-        listed = find_paths(source.labels.path, required=labels) if source.labels else []
-        return find_tables(source.path, but=[*others, *listed])
+        return find_tables(source.path, but=[*others, *_label_files(source)])
     if not files:
         raise UserError("No payment files were given. Name at least one.")
     return [table for path in files for table in find_tables(path.absolute())]
+
+
+def _label_files(source: PaymentsSource) -> set[Path]:
+    """They are only listed, since trouble with a label file must not stop scoring."""
+    return list_files(source.labels.path).files if source.labels else set()
 
 
 def _without_labels(source: LedgerSource) -> LedgerSource:
@@ -105,6 +112,8 @@ def _read_and_merge(
 
     frames, rejected = zip(*map(read, files), strict=True)
     rows, strays = settle_attributes(number_files(frames), source)
+    if not source.columns.id:
+        rows = keep_parts_apart(rows, number_exports(files))
     return merge_files(rows, source.missing == "licit"), [*rejected, *strays]
 
 

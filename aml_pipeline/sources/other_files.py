@@ -3,7 +3,7 @@
 import re
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.data_file import DataFile
 
 _OPENING_BYTES = 512
 _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"

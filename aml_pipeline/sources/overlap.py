@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.sources.matching import is_repeated, without_rows
-from aml_pipeline.sources.payment_ids import LABEL_FIELDS
+from aml_pipeline.sources.payment_ids import LABEL_FIELDS, recount_parts
 from aml_pipeline.sources.values.labels import label_table
 from aml_pipeline.sources.verdicts import count_disputes
 
@@ -29,6 +29,14 @@ def number_files(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
         for number, frame in enumerate(frames)
     )
     return pl.concat(numbered, how="vertical_relaxed")
+
+
+def keep_parts_apart(rows: pl.DataFrame, exports: Sequence[int]) -> pl.DataFrame:
+    """Gives equal payments in several parts of one export different made ids, so that all stay."""
+    recounted = recount_parts(rows, rows[_FILE_NUMBER], exports)
+    if recounted.is_empty():
+        return rows
+    return rows.with_columns(rows["id"].scatter(recounted["place"], recounted["id"]))
 
 
 def keep_latest(rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

@@ -9,40 +9,63 @@ import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources.files import DataFile, check_unpacked_size
-from aml_pipeline.sources.header import check_width, locate_columns
+from aml_pipeline.sources.archives import check_unpacked_size
+from aml_pipeline.sources.data_file import DataFile
+from aml_pipeline.sources.header import check_width, locate_columns, partition_cell
 
 _BATCH_CELLS = 2**22
 _LEAST_CELL_BYTES = 2  # as in CSV: a character and a delimiter
 
+# For each column, its name in the file, or else the one value that all rows have.
+Origins = dict[str, str | pl.Series]
+
+
+def stored_names(file: DataFile) -> list[str]:
+    with _open(file) as parquet:
+        return list(parquet.schema_arrow.names)
+
 
 def plain_columns(file: DataFile) -> list[str]:
     with _open(file) as parquet:
-        return [field.name for field in parquet.schema_arrow if _is_plain(field.type)]
+        schema = file.delta.schema if file.delta else parquet.schema_arrow
+    return [field.name for field in schema if _is_plain(field.type)]
 
 
 def batches(file: DataFile, columns: list[str], decimal_mark: str) -> Iterator[pl.DataFrame]:
+    names = stored_names(file)
+    origins: Origins = {
+        column: names[at] if at < len(names) else partition_cell(file, names, at)
+        for column, at in locate_columns(file, names, columns).items()
+    }
+    return read_origins(file, origins, decimal_mark)
+
+
+def read_origins(file: DataFile, origins: Origins, decimal_mark: str) -> Iterator[pl.DataFrame]:
     """Yields at least one batch. Decimals too wide for Polars become text, with `decimal_mark`."""
     with _open(file) as parquet:
         schema, metadata = parquet.schema_arrow, parquet.metadata
         instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
-    names = [schema.names[at] for at in locate_columns(file, schema.names, columns).values()]
-    _check_types(file, [schema.field(name) for name in names])
+    names = [origin for origin in origins.values() if isinstance(origin, str)]
+    check_types(file, [schema.field(name) for name in names])
+
+    def cells(batch: pa.RecordBatch, origin: str | pl.Series) -> pl.Series:
+        if isinstance(origin, str):
+            return _decoded(batch[origin], origin in instants, decimal_mark)
+        return origin.new_from_index(0, batch.num_rows)
 
     def as_frame(batch: pa.RecordBatch) -> pl.DataFrame:
-        cells = (_decoded(batch[name], name in instants, decimal_mark) for name in names)
-        return pl.DataFrame(dict(zip(columns, cells, strict=True)))
+        return pl.DataFrame({column: cells(batch, origin) for column, origin in origins.items()})
 
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     check_unpacked_size(file.path, sum(group.total_byte_size for group in groups))
-    size = metadata.num_rows * len(names) * _LEAST_CELL_BYTES
+    size = metadata.num_rows * len(origins) * _LEAST_CELL_BYTES
     check_unpacked_size(file.path, size)
     if not metadata.num_rows:
         yield as_frame(pa.RecordBatch.from_pylist([], schema))
         return
     # Text comes as a dictionary, so that it can be measured before every row has a copy of it.
     with _open(file, as_dictionaries=names) as parquet:
-        for batch in parquet.iter_batches(_BATCH_CELLS // len(names), columns=names):
+        for batch in parquet.iter_batches(_BATCH_CELLS // len(origins), columns=names):
             size += sum(map(_text_bytes, batch.columns))
             check_unpacked_size(file.path, size)
             yield as_frame(batch)
@@ -82,7 +105,7 @@ def _is_plain(arrow_type: pa.DataType) -> bool:
     return textual or dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Time)
 
 
-def _check_types(file: DataFile, fields: list[pa.Field]) -> None:
+def check_types(file: DataFile, fields: list[pa.Field]) -> None:
     for field in fields:
         if not _is_plain(field.type):
             raise UserError(

@@ -45,6 +45,27 @@ def make_ids(payments: pl.DataFrame) -> pl.Series:
     return pl.concat(_spell_ids(ties[piece], counts[piece]) for piece in pieces)
 
 
+def recount_parts(payments: pl.DataFrame, files: pl.Series, exports: Sequence[int]) -> pl.DataFrame:
+    """The `place` and the `id` of each payment that has an equal in another part of its export.
+
+    `make_ids` counts within a file, and these ids count within the export, as if it were one file.
+    `files` has the number of each payment's file, and `exports` that of each file's export.
+    """
+    if len(set(exports)) == len(exports):
+        return pl.DataFrame(schema={"place": pl.UInt32, "id": pl.String})
+    labels = [name for name in LABEL_FIELDS if name in payments.columns]
+    equals = (
+        payments.select("tie", *labels, file=files, export=pl.Series(exports).gather(files))
+        .with_row_index("place")
+        .filter(is_repeated(payments["tie"]))
+        .filter(pl.col("file").n_unique().over("export", "tie") > 1)
+        .sort(*labels, "place")
+        .with_columns(count=pl.int_range(1, pl.len() + 1).over("export", "tie"))
+        .sort("place")
+    )
+    return equals.select("place", _spell_ids(equals["tie"].to_numpy(), equals["count"].to_numpy()))
+
+
 def _spell_ids(ties: np.ndarray, counts: np.ndarray) -> pl.Series:
     digits = np.frombuffer(ties.astype(">u8").tobytes().hex().encode(), "S16")
     text = pl.Series(pa.array(digits, pa.binary())).cast(pl.String)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from aml_pipeline.engine.fingerprints import file_digest
 from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
@@ -21,7 +20,8 @@ def start_run(
 
 
 def digest_sources(settings: Settings, labels: bool = True) -> dict[str, str]:
-    """The SHA-256 of each source file, in reading order."""
+    """The digest of each source file, in reading order."""
+    from aml_pipeline.sources.file_versions import source_file_digest
     from aml_pipeline.sources.formats import source_files
 
-    return {str(path): file_digest(path) for path in source_files(settings.source, labels)}
+    return {str(path): source_file_digest(path) for path in source_files(settings.source, labels)}

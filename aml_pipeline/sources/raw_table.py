@@ -7,15 +7,17 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import Spelling
-from aml_pipeline.sources import parquet_rows
+from aml_pipeline.sources import delta_rows, parquet_rows
 from aml_pipeline.sources.csv_rows import CsvRows
-from aml_pipeline.sources.files import DataFile
+from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.header import (
     Header,
     find_likely_header,
     find_named_header,
     locate_columns,
     number_repeats,
+    partition_cell,
+    with_partition,
 )
 from aml_pipeline.sources.tables import REJECTED_SCHEMA
 
@@ -142,16 +144,24 @@ def read_pieces(
 def column_names(file: DataFile, spelling: Spelling) -> list[str]:
     """The columns of a file of which nothing is known."""
     if not file.is_parquet:
-        return number_repeats(find_likely_header(file, spelling).names)
-    return parquet_rows.plain_columns(file)
+        return with_partition(file, number_repeats(find_likely_header(file, spelling).names))
+    return with_partition(file, parquet_rows.plain_columns(file))
 
 
 def _csv_pieces(
     file: DataFile, spelling: Spelling, columns: list[str], header: Header
 ) -> Iterator[RawTable]:
-    rows = CsvRows(file, header, locate_columns(file, header.names, columns))
-    for block in rows.blocks(spelling.encoding):
-        table = RawTable(file, spelling, header.delimiter, block.cells, block.lines)
+    positions = locate_columns(file, header.names, columns)
+    own = {column: at for column, at in positions.items() if at < len(header.names)}
+    shared = {
+        column: pl.lit(partition_cell(file, header.names, at)).first()
+        for column, at in positions.items()
+        if column not in own
+    }
+    # The rows must be counted even if all that is wanted is in the folders' names.
+    for block in CsvRows(file, header, own or {columns[0]: 0}).blocks(spelling.encoding):
+        cells = block.cells.with_columns(**shared)[columns]
+        table = RawTable(file, spelling, header.delimiter, cells, block.lines)
         if block.misshapen:
             lines, texts, reasons = map(pl.Series, zip(*block.misshapen, strict=True))
             table.add_faults("shape", lines, None, texts, reasons)
@@ -159,8 +169,16 @@ def _csv_pieces(
 
 
 def _parquet_pieces(file: DataFile, spelling: Spelling, columns: list[str]) -> Iterator[RawTable]:
-    line = 1
-    for cells in parquet_rows.batches(file, columns, spelling.decimal_mark or "."):
+    line, mark = 1, spelling.decimal_mark or "."
+    if file.delta:
+        batches = delta_rows.batches(file, file.delta, columns, mark)
+    else:
+        batches = parquet_rows.batches(file, columns, mark)
+    for cells in batches:
         lines = pl.int_range(line, line + len(cells), eager=True)
         line += len(cells)
+        if file.delta and len(file.delta.deleted_rows):
+            deleted = pl.Series(file.delta.deleted_rows).cast(pl.Int64) + 1
+            is_live = ~lines.is_in(deleted.implode())
+            cells, lines = cells.filter(is_live), lines.filter(is_live)
         yield RawTable(file, spelling, None, cells, lines)

@@ -12,7 +12,7 @@ import pytest
 from pyarrow.parquet import ParquetWriter, write_table
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.sources import files
+from aml_pipeline.sources import archives
 from aml_pipeline_tests.sources.ledgers import HEADER, read
 
 ROW = b"1,a,b,1\n"
@@ -110,6 +110,6 @@ def test_an_entrys_name_reaches_no_file(tmp_path, monkeypatch):
             archive.writestr(name, f"{HEADER}\n{day},a,b,1\n")
     assert len(read(home / "a.zip")["payments"]) == 3
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [home / "a.zip"]
-    monkeypatch.setattr(files, "MAX_ZIP_ENTRIES", 2)
+    monkeypatch.setattr(archives, "MAX_ZIP_ENTRIES", 2)
     with pytest.raises(UserError, match="over 2 tables"):
         read(home / "a.zip")
