@@ -79,7 +79,7 @@ def alert_id(dataset: str, account: str, period: int) -> str:
 
 def _with_accounts(cases: pl.DataFrame, unit: str) -> pl.DataFrame:
     if unit != "payment":
-        return cases if unit == "account" else cases.with_columns(account="case_id")
+        return cases if "account" in cases.columns else cases.with_columns(account="case_id")
     owner = pl.Series(owners(cases, cases["score"].to_numpy()))
     account = pl.when(owner == pl.col("sender_code")).then("sender").otherwise("receiver")
     return cases.with_columns(account=account, account_code=owner)
@@ -121,11 +121,9 @@ class _Flows:
         assert self._data.parents
         table, rows = self._data.cases.table, np.array([row])
         payers = set(self._data.parents.take(rows).indices.tolist())
-        edges = []
+        names, edges = _with_accounts(table, "node")["account"], []
         for other in self._data.cases.edges.take(rows).indices[-_MOST_PAYMENTS:].tolist():
-            ends = [
-                table["case_id"][end] for end in ((other, row) if other in payers else (row, other))
-            ]
+            ends = [names[end] for end in ((other, row) if other in payers else (row, other))]
             time = self._data.recipe.clock.write(table["time"][other])
             known = {"time": time, "sender": ends[0], "receiver": ends[1], "flagged": False}
             edges.append(dict.fromkeys(("id", "amount", "currency")) | known)

@@ -29,6 +29,7 @@ class CaseRecipe(BaseModel):
     review_period: int | None = None  # None where an account's case spans the whole file
     local_features: list[str] = []
     add_aggregates: bool = False  # Elliptic brings its own
+    per_time: bool = False  # whether a node had a case for each time
 
     @property
     def spans_whole_file(self) -> bool:
@@ -44,6 +45,7 @@ class CaseRecipe(BaseModel):
                 links=links,
                 local_features=tables.facts.local_features,
                 add_aggregates=source.format != "elliptic",
+                per_time=tables.facts.per_time,
             )
         return cls(
             unit=source.unit,

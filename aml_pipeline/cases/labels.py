@@ -18,7 +18,11 @@ from aml_pipeline.sources.verdicts import standing_verdicts
 def case_labels(tables: Tables, cases: Cases, ledger: Ledger | None) -> pl.DataFrame:
     """The labelled cases, in CASE_LABEL_SCHEMA. Verdicts that name no case are left out."""
     facts, table = tables.facts, cases.table.with_row_index("row")
-    if "account" not in table.columns:
+    if facts.per_time:
+        # A node is labelled as an account is, and each of its periods is a single moment.
+        moments = table.with_columns(start="time")
+        found = _with_missing(tables, len(table), partial(_by_account, table=moments))
+    elif "account" not in table.columns:
         if facts.labelled == "account":
             raise UserError(
                 "The labels name accounts, but the cases are payments, and an account's label "
@@ -73,7 +77,8 @@ def _with_missing(
 ) -> pl.DataFrame:
     """A verdict for those of `count` rows that have one. `locate` gives labels their `row`."""
     located = locate(tables["labels"]).drop("id", "file", "line", strict=False)
-    is_open = pl.col("active_to").is_null() if tables.facts.labelled == "account" else False
+    spans_cases = tables.facts.labelled == "account" or tables.facts.per_time
+    is_open = pl.col("active_to").is_null() if spans_cases else False
     found = standing_verdicts(located.with_columns(open_ended=is_open))
     if tables.facts.missing_label == "unknown":
         return found

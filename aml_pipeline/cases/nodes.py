@@ -1,4 +1,4 @@
-"""A graph's nodes as cases."""
+"""A graph's nodes as cases: one for each node, or one for each node and time."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from aml_pipeline.cases.order import shuffled_order
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.cases import CaseSettings
+from aml_pipeline.sources.node_times import linked_rows, node_case_ids
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.tensors.csr import Csr
 
@@ -24,16 +25,40 @@ class NodeCases:
 
 def node_cases(tables: Tables, settings: CaseSettings) -> NodeCases:
     """Nodes by time, each linked in both directions to neighbours that are no later than it."""
-    nodes = tables["nodes"]
-    order = shuffled_order(nodes["id"])
+    nodes = tables["nodes"].select("id", "time", "part", case_id=node_case_ids(tables))
+    order = shuffled_order(nodes["case_id"])
     order = order[np.argsort(nodes["time"].to_numpy()[order], kind="stable")]
-    table = nodes.select(pl.col("id").alias("case_id"), "time", "part")[order]
+    if tables.facts.per_time:
+        # Validation has made sure that the rows of one case are identical.
+        order = order[nodes["case_id"].gather(order).is_first_distinct().to_numpy()]
+    nodes = nodes[order]
 
-    time = table["time"].to_numpy()
-    payer, payee = (_rows(tables["edges"], end, table["case_id"]) for end in ("source", "target"))
-    neighbours = _links(np.concatenate([payer, payee]), np.concatenate([payee, payer]), time)
+    table = nodes.select("case_id", "time", "part")
+    if tables.facts.per_time:
+        # The codes follow the order of the cases, so they do not depend on the order of the file.
+        ids = nodes["id"].unique(maintain_order=True)
+        codes = nodes["id"].replace_strict(ids, np.arange(len(ids)), return_dtype=pl.Int32)
+        table = table.with_columns(account=nodes["id"], account_code=codes)
+        neighbours, parents = _links_per_time(nodes, tables["edges"])
+    else:
+        neighbours, parents = _links_per_node(nodes, tables["edges"])
     cases = Cases(table, _latest(neighbours, settings.max_neighbours))
-    return NodeCases(cases, tables["features"][order], _links(payee, payer, time))
+    return NodeCases(cases, tables["features"][order], parents)
+
+
+def _links_per_node(nodes: pl.DataFrame, edges: pl.DataFrame) -> tuple[Csr, Csr]:
+    """Each case's neighbours, and those of them that paid it."""
+    time = nodes["time"].to_numpy()
+    payer, payee = (_rows(edges, end, nodes["id"]) for end in ("source", "target"))
+    neighbours = _links(np.concatenate([payer, payee]), np.concatenate([payee, payer]), time)
+    return neighbours, _links(payee, payer, time)
+
+
+def _links_per_time(nodes: pl.DataFrame, edges: pl.DataFrame) -> tuple[Csr, Csr]:
+    """The same, where an edge names nodes that have several cases."""
+    time, links = nodes["time"].to_numpy(), linked_rows(nodes, edges)
+    rows, others, is_payer = (links[name].to_numpy() for name in ("row", "neighbour", "is_payer"))
+    return _links(rows, others, time), _links(rows[is_payer], others[is_payer], time)
 
 
 def _rows(edges: pl.DataFrame, end: str, case_ids: pl.Series) -> np.ndarray:

@@ -7,7 +7,7 @@ from aml_pipeline.cases.ledger import EXTERNAL
 
 
 def owners(cases: pl.DataFrame, weights: np.ndarray) -> np.ndarray:
-    """A number for each case's account; a node is its own.
+    """A number for each case's account; a node counts as an account.
 
     A payment goes to the party that holds more of `weights`, such as the hub of a fan, and else
     to its sender. It is EXTERNAL only if both parties are.

@@ -12,7 +12,7 @@ _PARTY_COLUMNS = ("sender_code", "receiver_code", "account_code")
 def never_reported(cases: Cases, illicit_rows: np.ndarray) -> np.ndarray | None:
     """A mask of the cases that share no internal account with any of `illicit_rows`.
 
-    None for a graph, whose nodes have no accounts.
+    None for a graph with one case for each node, since no node comes back.
     """
     columns = [name for name in _PARTY_COLUMNS if name in cases.table.columns]
     if not columns:

@@ -25,6 +25,7 @@ class Cases:
     Every table has `case_id` and `time`. Nodes add `part`. Payments add `sender_code` and
     `receiver_code`, and are the ledger's rows in its order. Accounts add `account`,
     `account_code` and `start`: a case covers the payments from `start` to `time`, both inclusive.
+    Nodes with a case for each time also add `account` and `account_code`, which name the node.
     """
 
     table: pl.DataFrame

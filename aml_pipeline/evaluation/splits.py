@@ -33,6 +33,11 @@ class Split:
     def _time(self) -> np.ndarray:
         return self.cases["time"].to_numpy()
 
+    @cached_property
+    def _accounts(self) -> np.ndarray:
+        """The number of each case's account or node, where those have several cases."""
+        return self.cases["account_code"].to_numpy()
+
     def _knowledge(self, moment: int, labelled: pl.DataFrame) -> Knowledge:
         delay = microseconds(self.settings.label_delay or "0")
         return Knowledge.at(moment, self._time, labelled, delay)
@@ -68,14 +73,20 @@ class Split:
     def labels(self) -> np.ndarray:
         """The labels that figures are measured on: the latest, and UNKNOWN until mature."""
         labels = np.where(self.mature, self._today.labels, UNKNOWN)
-        if self.windows and self._today.open_ended.any():
-            # Such a verdict covers the test window too, where it would only test the memory.
-            account = self.cases["account_code"].to_numpy()
-            taught = np.isin(account, account[self.learnable & self._in_training.open_ended])
-            labels[taught & self._today.open_ended & (self._time >= self.windows.test_from)] = (
-                UNKNOWN
-            )
+        if self.settings.split.protocol != "random" and self._today.open_ended.any():
+            # Such a verdict covers the test too, where it would only test the memory.
+            account, tested = self._accounts, self._set_aside()
+            teaches = self.learnable & ~tested & self._in_training.open_ended
+            labels[np.isin(account, account[teaches]) & self._today.open_ended & tested] = UNKNOWN
         return labels
+
+    def _set_aside(self) -> np.ndarray:
+        """The cases that the test window or the given parts keep for the test."""
+        if self.windows:
+            return self._time >= self.windows.test_from
+        if "part" not in self.cases.columns:
+            return np.zeros(len(self.cases), bool)
+        return self.cases["part"].eq_missing("test").to_numpy()
 
     @cached_property
     def learnt(self) -> np.ndarray:
@@ -108,10 +119,12 @@ class Split:
         for members in self._random_budget(max(self.settings.label_ratios), seed):
             parts[members] = TRAIN
             if self._counts_validation:
-                parts[members[_VALIDATE_EVERY - 1 :: _VALIDATE_EVERY]] = VALIDATION
+                validates = self._draw_numbers(members) % _VALIDATE_EVERY == 0
+                parts[members[validates]] = VALIDATION
         if not self._counts_validation:
             for members in self._shuffled_classes(self.learnable, seed, TRAIN):
-                parts[members[::-1][: int(_UNCOUNTED_VALIDATION * len(members))]] = VALIDATION
+                count = int(_UNCOUNTED_VALIDATION * len(members))
+                parts[self._first_accounts(members[::-1], count)] = VALIDATION
         return parts
 
     def budget(self, ratio: float, seed: int) -> pl.DataFrame:
@@ -174,24 +187,32 @@ class Split:
 
     @property
     def _draws_accounts(self) -> bool:
-        """One verdict may cover many periods, so a random split keeps an account's together."""
-        return self.settings.split.protocol == "random" and bool(self.recipe.review_period)
+        """A random split keeps an account's or a node's cases together, as they are much alike."""
+        recurs = bool(self.recipe.review_period) or self.recipe.per_time
+        return self.settings.split.protocol == "random" and recurs
+
+    def _draw_numbers(self, members: np.ndarray) -> np.ndarray:
+        """Which draw, from 1, brought each of the shuffled members."""
+        drawn = self._accounts[members] if self._draws_accounts else members
+        return np.cumsum(np.diff(drawn, prepend=-1) != 0)
 
     def _first_accounts(self, members: np.ndarray, count: int) -> np.ndarray:
         """The first `count` members, and the rest of the last one's account."""
         if self._draws_accounts and count:
-            account = self.cases["account_code"].to_numpy()[members]
+            account = self._accounts[members]
             count += int(np.sum(account[count:] == account[count - 1]))
         return members[:count]
 
     def _shuffled_classes(self, among: np.ndarray, seed: int, part: int) -> list[np.ndarray]:
-        classes = []
+        classes, drawn_as = [], self.learnt
+        if self._draws_accounts:
+            # One that is ever illicit is drawn among the illicit, with its licit cases too.
+            drawn_as = np.isin(self._accounts, self._accounts[self.learnt == 1])
         for label in (0, 1):
             rng = np.random.default_rng([seed, part, label])
-            members = np.flatnonzero(among & (self.learnt == label))
+            members = np.flatnonzero(among & (drawn_as == label))
             if self._draws_accounts:
-                account = self.cases["account_code"].to_numpy()
-                place = rng.permutation(account.max() + 1)[account[members]]
+                place = rng.permutation(self._accounts.max() + 1)[self._accounts[members]]
                 classes.append(members[np.argsort(place, kind="stable")])
             else:
                 classes.append(rng.permutation(members))

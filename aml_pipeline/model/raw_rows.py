@@ -15,10 +15,12 @@ from aml_pipeline.model.package import Package
 from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.formats import read_source
+from aml_pipeline.sources.node_times import node_case_ids
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation.refusal import refuse_invalid
 
 PAYERS = "payers"  # a graph's edges: for each node, the ids of the nodes that paid into it
+PAYER_TIMES = "payer_times"  # when each of them paid; the time of the row by default
 # These types' missing values become null in JSON, where NaN is not allowed.
 _NULLABLE = {"score": "Float64", "flagged": "boolean", "reason": "string"}
 
@@ -46,9 +48,8 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
         times = scored.data.rows["time"].to_numpy(), table["time"].to_numpy()
         table = table.with_columns(why_unscorable(card, *times))
     if card.cases.unit != "account":
-        given = tables.frames.get("payments", tables.frames.get("nodes"))
-        assert given is not None
-        table = given.select(case_id="id").join(table, "case_id", maintain_order="left")
+        given = node_case_ids(tables) if card.cases.unit == "node" else tables["payments"]["id"]
+        table = given.to_frame("case_id").join(table, "case_id", maintain_order="left")
     answer = pl.when(pl.col("reason").is_null()).then(pl.col("score", "flagged"))
     return table.select("case_id", answer, "reason").to_pandas().astype(_NULLABLE)
 
@@ -70,16 +71,47 @@ def _read_nodes(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
     nodes = source.nodes if isinstance(source, GraphSource) else _ELLIPTIC_NODES
     if rows.schema.get(PAYERS) not in (pl.List, pl.Array) or nodes.id not in rows.columns:
         raise UserError(f"The input needs the columns {nodes.id} and {PAYERS}, a list of ids.")
-    edges = rows.select(source=PAYERS, target=nodes.id).explode("source").drop_nulls("source")
-    rows.drop(PAYERS).write_parquet(folder / "input.parquet")
+    timed = isinstance(source, GraphSource) and source.edges.time is not None
+    edges = _edges(rows, nodes, timed)
+    rows.drop(PAYERS, PAYER_TIMES, strict=False).write_parquet(folder / "input.parquet")
     edges.write_parquet(folder / "edges.parquet")
     graph = GraphSource(
         **source.model_dump(exclude={"format", "path", "nodes", "edges"}),
         format="graph",
         nodes=nodes.model_copy(update={"path": folder / "input.parquet"}),
-        edges=EdgeFile(path=folder / "edges.parquet", source="source", target="target"),
+        edges=EdgeFile(
+            path=folder / "edges.parquet",
+            source="source",
+            target="target",
+            time="time" if timed else None,
+        ),
     )
     return read_source(graph, labels=False)
+
+
+def _edges(rows: pl.DataFrame, nodes: NodeFile, timed: bool) -> pl.DataFrame:
+    """An edge from each payer of each row. It has a time if the model's edges had one."""
+    edges, lists = rows.select(source=PAYERS, target=nodes.id), ["source"]
+    if timed and PAYER_TIMES in rows.columns:
+        times = rows[PAYER_TIMES]
+        if (
+            times.dtype not in (pl.List, pl.Array)
+            or (_lengths(times) != _lengths(rows[PAYERS])).any()
+        ):
+            raise UserError(f"Give {PAYER_TIMES} as a list with one time for each id in {PAYERS}.")
+        edges = edges.with_columns(time=times).filter(_lengths(times) > 0)
+        lists.append("time")
+    elif timed:
+        named = [name for name in rows.columns if column_key(name) == column_key(nodes.time or "")]
+        if not named:
+            raise UserError(f"The input needs the column {nodes.time}, the time of each row.")
+        edges = edges.with_columns(time=rows[named[0]])
+    return edges.explode(lists).drop_nulls("source")
+
+
+def _lengths(lists: pl.Series) -> pl.Series:
+    lengths = lists.arr.len() if lists.dtype == pl.Array else lists.list.len()
+    return lengths.fill_null(0)
 
 
 _ELLIPTIC_NODES = NodeFile(

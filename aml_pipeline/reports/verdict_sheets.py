@@ -9,7 +9,14 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.settings.clock import DAY, SECOND, UNIT_LENGTHS, Clock
-from aml_pipeline.settings.sources import LabelFile, PaymentsSource, Source, Spelling, column_key
+from aml_pipeline.settings.sources import (
+    GraphSource,
+    LabelFile,
+    PaymentsSource,
+    Source,
+    Spelling,
+    column_key,
+)
 from aml_pipeline.sources.files import find_tables
 from aml_pipeline.sources.header import find_named_header
 from aml_pipeline.sources.values.text import split_ids
@@ -28,7 +35,7 @@ class SheetLayout:
     @classmethod
     def of(cls, source: Source, clock: Clock) -> "SheetLayout":
         """Without label files, the columns have the names of their settings."""
-        labels = source.labels if isinstance(source, PaymentsSource) else None
+        labels = source.labels if isinstance(source, PaymentsSource | GraphSource) else None
         if labels and not labels.label:
             raise UserError(
                 f"Every row under {labels.path} counts as illicit, as `labels.label` names no "

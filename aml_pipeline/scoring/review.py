@@ -39,6 +39,10 @@ def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str)
 def _case_row(
     alert: Alert, case_id: str, recipe: CaseRecipe
 ) -> tuple[str, str, int | None, int | None]:
+    if recipe.unit == "node" and case_id != alert["account"]:
+        # The node has a case for each time, and the verdict is on this one.
+        time = recipe.clock.read(parse_moment(case_id.rpartition("@")[2]), case_id)
+        return alert["alert_id"], alert["account"], time, time
     length = recipe.review_period
     if not length:
         return alert["alert_id"], case_id, None, None

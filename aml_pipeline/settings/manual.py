@@ -42,7 +42,7 @@ def settings_page() -> str:
     }
     for name, source in SOURCE_TYPES.items():
         shared = ledgers if issubclass(source, PaymentsSource) else every_format
-        sections[f"`format: {name}`"] = _without(describe_settings(source), set(shared))
+        sections[f"`format: {name}`"] = _without(describe_settings(source), {*shared, *inherited})
     tables = [_table(title, described) for title, described in sections.items() if described]
     return "\n".join([_INTRODUCTION, *tables, _layers()])
 

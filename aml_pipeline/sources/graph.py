@@ -1,12 +1,14 @@
-"""Any graph: a file of nodes with features and labels, and a file of edges."""
+"""Any graph: files of nodes with features and of edges, with labels in a column or apart."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import GraphSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.label_file import read_label_files
 from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.raw_table import RawTable, read_pieces, read_table
 from aml_pipeline.sources.tables import Facts, Tables
@@ -14,6 +16,7 @@ from aml_pipeline.sources.values.labels import label_table, read_labels
 from aml_pipeline.sources.values.numbers import find_decimal_mark, read_numbers
 from aml_pipeline.sources.values.text import read_ids
 from aml_pipeline.sources.values.times import TimeReader
+from aml_pipeline.sources.verdicts import count_disputes, with_label_files
 
 Frames = dict[str, pl.DataFrame]
 
@@ -28,32 +31,65 @@ _PARTS = {
 
 
 def graph_files(source: GraphSource, labels: bool) -> list[Path]:
-    return find_paths(source.nodes.path) + find_paths(source.edges.path)
+    """The files of nodes and of edges, then the label files, which may share their folders."""
+    apart = _label_paths(source, required=labels)
+    own = find_paths(source.nodes.path, but=apart) + find_paths(source.edges.path, but=apart)
+    return own + apart if labels else own
 
 
 def read_graph(source: GraphSource, labels: bool = True) -> Tables:
     nodes, edges = source.nodes, source.edges
+    if labels and not (nodes.label or source.labels):
+        raise UserError(
+            f"The nodes in {nodes.path} have no labels. Name their column in `nodes.label`, or "
+            "their file under `labels`."
+        )
+    apart = _label_paths(source, required=labels)
     local = list(dict.fromkeys(nodes.local_features or nodes.features))
     features = list(dict.fromkeys(local + nodes.features))
-    label = nodes.label if labels else None
     times = TimeReader(source.time_unit)
-    parts = []
-    for file in find_tables(nodes.path):
-        pieces = read_pieces(file, source, [nodes.id, nodes.time, nodes.part, label, *features])
-        table = with_numeric_features(pieces, features)
-        ids = read_ids(table, [nodes.id])
-        time = times.read(table, [nodes.time]) if nodes.time else None
-        part = _read_parts(table, nodes.part) if nodes.part else None
-        frames = node_frames(table, features, ids, time, part)
-        # After the nodes are taken, so that a bad label does not cost its node.
-        known = read_labels(table, label) if label else pl.lit(None)
-        frames["labels"] = label_table(table.assemble({"id": ids, "label": known}))
-        parts.append(frames | {"rejected": table.rejected()})
-    parts += [
-        read_edges(file, source, edges.source, edges.target) for file in find_tables(edges.path)
+    parts = [
+        _read_nodes(file, source, features, times, nodes.label if labels else None)
+        for file in find_tables(nodes.path, but=apart)
     ]
+    parts += [
+        read_edges(file, source, edges.source, edges.target, edges.time, times)
+        for file in find_tables(edges.path, but=apart)
+    ]
+    frames, counts = stack(parts), {}
+    if labels and source.labels:
+        by_file, unread, _ = read_label_files(source.labels, source, times)
+        column, listed = frames["labels"], pl.concat(by_file)
+        disputes = count_disputes(pl.concat([column, listed])) - count_disputes(column)
+        counts["corrected_labels"] = disputes
+        frames["labels"] = with_label_files(column, listed)
+        frames["rejected"] = pl.concat([frames["rejected"], *unread])
     clock = source.clock(bool(times.dated))
-    return Tables(stack(parts), Facts(clock, "node", local_features=local))
+    missing = source.missing if labels else "unknown"
+    return Tables(frames, Facts(clock, "node", missing, local, counts, nodes.per_time))
+
+
+def _label_paths(source: GraphSource, required: bool) -> list[Path]:
+    return find_paths(source.labels.path, required=required) if source.labels else []
+
+
+def _read_nodes(
+    file: DataFile, source: GraphSource, features: list[str], times: TimeReader, label: str | None
+) -> Frames:
+    nodes = source.nodes
+    pieces = read_pieces(file, source, [nodes.id, nodes.time, nodes.part, label, *features])
+    table = with_numeric_features(pieces, features)
+    ids = read_ids(table, [nodes.id])
+    time = times.read(table, [nodes.time]) if nodes.time else None
+    part = _read_parts(table, nodes.part) if nodes.part else None
+    frames = node_frames(table, features, ids, time, part)
+    # After the nodes are taken, so that a bad label does not cost its node.
+    known = read_labels(table, label, source.missing) if label else pl.lit(None)
+    verdicts: dict[str, pl.Series | pl.Expr] = {"id": ids, "label": known}
+    if nodes.per_time and time is not None:
+        # A row's label speaks of that row's time alone.
+        verdicts |= {"active_from": time, "active_to": time}
+    return frames | {"labels": label_table(table.assemble(verdicts)), "rejected": table.rejected()}
 
 
 def with_numeric_features(pieces: Iterable[RawTable], features: Sequence[str]) -> RawTable:
@@ -83,9 +119,19 @@ def node_frames(
     return {"nodes": table.assemble(columns), "features": values.filter(table.sound())}
 
 
-def read_edges(file: DataFile, spelling: Spelling, source: str, target: str) -> Frames:
-    table = read_table(file, spelling, [source, target])
+def read_edges(
+    file: DataFile,
+    spelling: Spelling,
+    source: str,
+    target: str,
+    time: str | None = None,
+    times: TimeReader | None = None,
+) -> Frames:
+    """`times` reads the column `time`, where the edges have one."""
+    table = read_table(file, spelling, [source, target, time])
     ends = {"source": read_ids(table, [source]), "target": read_ids(table, [target])}
+    if time and times:
+        ends["time"] = times.read(table, [time])
     return {"edges": table.assemble(ends), "rejected": table.rejected()}
 
 

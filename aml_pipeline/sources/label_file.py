@@ -1,4 +1,4 @@
-"""Labels that are kept apart from the payments."""
+"""Labels that are kept apart from the payments or the nodes."""
 
 from dataclasses import replace
 
@@ -6,7 +6,14 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import SECOND, UNIT_LENGTHS
-from aml_pipeline.settings.sources import LabelFile, Labelled, LedgerSource, LetterCase, Spelling
+from aml_pipeline.settings.sources import (
+    GraphSource,
+    LabelFile,
+    Labelled,
+    LedgerLabelFile,
+    LedgerSource,
+    LetterCase,
+)
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.raw_table import RawTable, read_table
@@ -18,17 +25,16 @@ _GUARDED = r"(^|/)'([=+\-@])"  # our own CSV exports put an apostrophe before su
 
 
 def read_label_files(
-    settings: LabelFile, source: LedgerSource, times: TimeReader
+    settings: LabelFile, source: LedgerSource | GraphSource, times: TimeReader
 ) -> list[list[pl.DataFrame]]:
     """Three lists: each file's labels, its rejected rows, and what those rows are about."""
-    spelling = settings.spelling(source)
     files = find_tables(settings.path)
-    read = [_read_file(file, settings, spelling, source, times) for file in files]
+    read = [_read_file(file, settings, source, times) for file in files]
     return [list(frames) for frames in zip(*read, strict=True)]
 
 
 def check_labelled(
-    settings: LabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
+    settings: LedgerLabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
 ) -> None:
     """Refuse label files that name another kind of thing than the settings lead one to expect."""
     found = settings.of or _what_ids_name(settings, source, ids.unique(), payments)
@@ -51,7 +57,7 @@ def check_labelled(
 
 
 def _what_ids_name(
-    settings: LabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
+    settings: LedgerLabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
 ) -> Labelled:
     def found_in(*columns: str) -> int:
         listed = [payments[name].filter(payments[name].is_in(ids.implode())) for name in columns]
@@ -69,16 +75,18 @@ def _what_ids_name(
 
 
 def _read_file(
-    file: DataFile, settings: LabelFile, spelling: Spelling, source: LedgerSource, times: TimeReader
+    file: DataFile, settings: LabelFile, source: LedgerSource | GraphSource, times: TimeReader
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     label, typology = settings.label, settings.typology
     dates = [settings.known_at, settings.active_from, settings.active_to]
-    table = read_table(file, spelling, [*settings.id, label, typology, *dates])
+    table = read_table(file, settings.spelling(source), [*settings.id, label, typology, *dates])
     start = times.read_optional(table, settings.active_from)
     end = _read_ends(table, settings.active_to, times)
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
-    case = source.account_case if source.labelled == "account" else None
+    case = None
+    if isinstance(source, LedgerSource) and source.labelled == "account":
+        case = source.account_case
     ids = _read_ids(table, settings, case)
     columns: dict[str, pl.Series | pl.Expr] = {
         "id": ids,

@@ -4,9 +4,11 @@ Ids are text and times are Int64 microseconds (see `settings.clock`). `file` and
 a row came from, for messages alone.
 
 Graph
-    nodes      id, time (0 throughout without times), part (or null), file, line
-    features   Float32 under the user's names, row for row with `nodes`, local columns first
-    edges      source, target, file, line
+    nodes      id, time (0 throughout without times), part (or null), file, line. Under
+               `Facts.per_time`, an id has a row for each of its times.
+    features   Float32 under the user's names, row for row with `nodes`, local columns first.
+               A missing value is NaN.
+    edges      source, target, time (only where it is declared), file, line
 
 Ledger
     payments   id, time, sender, receiver, amount (Float64), currency, amount_received,
@@ -85,6 +87,7 @@ class Facts:
     missing_label: Literal["unknown", "licit"] = "unknown"
     local_features: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # shown to the user, such as corrections
+    per_time: bool = False  # whether a graph's node is a case at each time that it has a row
 
 
 @dataclass(frozen=True)

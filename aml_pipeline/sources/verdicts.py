@@ -71,16 +71,23 @@ def _overruled(verdicts: pl.DataFrame) -> pl.Series:
 
 
 def with_label_files(column: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """The verdicts of a ledger's label column and of its label files, in LABEL_SCHEMA.
+    """The verdicts of a label column and of its label files, in LABEL_SCHEMA.
 
     The files exist to correct the column. So the column's label goes where a file says otherwise,
     unless that file's `known_at` tells which of the two came first.
     """
+    opposing = listed.select(
+        "id", "active_from", "active_to", label=1 - pl.col("label"), at="known_at"
+    )
+    # Where the column labels one time of a node, a verdict on other times does not oppose it.
+    time = pl.col("time")
+    elsewhen = (time < pl.col("active_from")) | (time > pl.col("active_to"))
     opposed = (
-        column.select("id", "label", "known_at")
+        column.select("id", "label", "known_at", time="active_from")
         .with_row_index("place")
         .filter(pl.col("id").is_in(listed["id"].implode()))
-        .join(listed.select("id", label=1 - pl.col("label"), at="known_at"), on=["id", "label"])
+        .join(opposing, on=["id", "label"])
+        .filter(~elsewhen.fill_null(False))
     )
     overridden = opposed.filter(pl.col("at").is_null() | (pl.col("at") == pl.col("known_at")))
     return pl.concat([without_rows(column, overridden["place"]), listed])

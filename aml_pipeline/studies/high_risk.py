@@ -127,7 +127,7 @@ def _scored_cases(run: Run, cells: Sequence[StudyCell]) -> pl.DataFrame:
     )
     if cases.unit != "payment":
         return means.with_columns(
-            account=table["account" if cases.unit == "account" else "case_id"]
+            account=table["account" if "account" in table.columns else "case_id"]
         )
     parties = cases.rows().select("sender", "receiver").collect()[rows]
     return pl.concat(

@@ -127,10 +127,15 @@ class CaseLabels(Step):
         from aml_pipeline.cases.labels import case_labels
 
         step = CaseTable(self.run)
-        unused = ["file", "line"] + ["active_from", "active_to"] * (step.unit != "account")
+        per_time = step.recipe().per_time
+        unused = ["file", "line"]
+        if step.unit != "account" and not per_time:
+            unused += ["active_from", "active_to"]
         tables = ValidatedTables(self.run).load(
             labels=lambda labels: choose(labels).drop(unused), doubtful=whole
         )
+        if per_time:
+            return case_labels(tables, step.load(), None)
         if step.unit != "account":
             return case_labels(tables, step.load("case_id"), None)
         ledger = Ledger(step.rows().select("id", "time", "sender_code", "receiver_code").collect())

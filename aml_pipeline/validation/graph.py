@@ -1,20 +1,28 @@
 """Count what breaks each of GRAPH_RULES."""
 
+from dataclasses import replace
+
 import polars as pl
 
+from aml_pipeline.sources.matching import is_repeated
+from aml_pipeline.sources.node_times import linked_rows, node_case_ids
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation import labels
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import empty_tables, incomplete, repeated_ids, unreadable
+
+# An export's first and last steps may cut off a few ends. More mean that the times do not fit.
+_MOST_IDLE_EDGES = 0.05
 
 
 def inspect_graph(tables: Tables) -> dict[str, Finding]:
     return {
         "not_empty": empty_tables(tables, "nodes", "edges"),
         "schema": _malformed_rows(tables),
-        "unique_ids": repeated_ids(tables["nodes"], "Keep one row for each node."),
+        "unique_ids": _repeated_cases(tables),
         "finite_features": _non_finite_features(tables),
         "edges_join_known_nodes": _loose_edges(tables),
+        "edges_meet_in_time": _idle_edges(tables),
         "known_label_values": labels.unknown_values(tables["labels"], tables["rejected"]),
         "consistent_labels": labels.contradicted(tables["labels"]),
         "labels_name_known_nodes": _loose_labels(tables),
@@ -30,20 +38,44 @@ def _malformed_rows(tables: Tables) -> Finding:
     )
 
 
+def _repeated_cases(tables: Tables) -> Finding:
+    nodes = tables["nodes"]
+    if not tables.facts.per_time:
+        fix = "Keep one row for each node."
+        if len(nodes.select("id", "time").unique()) > nodes["id"].n_unique():
+            fix += " If a node has a row at each time on purpose, set `nodes.per_time: true`."
+        return repeated_ids(nodes, fix)
+    nodes = nodes.with_columns(id=node_case_ids(tables))
+    is_shared = is_repeated(nodes["id"])
+    shared = nodes.filter(is_shared).with_columns(
+        values=tables["features"].filter(is_shared).hash_rows()
+    )
+    differing = shared.unique(["id", "time", "part", "values"], keep="first", maintain_order=True)
+    finding = repeated_ids(differing, "These rows differ. Keep one row for each node and time.")
+    copies = len(shared) - len(differing)
+    remark = f"Rows that are copies of another, and count once: {copies:,}." if copies else ""
+    return replace(finding, remark=remark)
+
+
 def _non_finite_features(tables: Tables) -> Finding:
     features = tables["features"]
-    is_bad = ~pl.nth(range(features.width)).is_finite().fill_null(False)
+    is_bad = pl.nth(range(features.width)).is_infinite().fill_null(False)
     faults = [unreadable(tables["rejected"], "feature")]
     for column in features.select(is_bad):
         if column.any():
             values = features.get_column(column.name).alias("value")
             rows = tables["nodes"].with_columns(values).filter(column)
             faults.append(faulty(rows, pl.format("{} is {}", pl.lit(column.name), quoted("value"))))
-    return Finding.of_rows(
+    finding = Finding.of_rows(
         *faults,
         counted="Nodes with a feature that is not a finite number",
-        fix="Fill in these values, or leave the column out of the features.",
+        fix="Correct these values, empty them if they are not known, or leave the column out of "
+        "the features.",
     )
+    is_missing = pl.nth(range(features.width)).is_nan().fill_null(True)
+    lacking = features.select(pl.any_horizontal(is_missing).sum()).item()
+    remark = f"Nodes with a missing feature, which is allowed: {lacking:,}." if lacking else ""
+    return replace(finding, remark=remark)
 
 
 def _loose_edges(tables: Tables) -> Finding:
@@ -53,6 +85,30 @@ def _loose_edges(tables: Tables) -> Finding:
         counted="Edges with an unknown end",
         fix=_advice_on_strangers(tables, "edges"),
     )
+
+
+def _idle_edges(tables: Tables) -> Finding:
+    """The edges that link no two cases, because their ends have no rows at fitting times."""
+    edges = tables["edges"].with_row_index("place")
+    idle = edges.clear()
+    if tables.facts.per_time:
+        linking = linked_rows(tables["nodes"], tables["edges"])["edge"]
+        idle = edges.filter(~pl.col("place").is_in(linking.implode()))
+        # An end that is no node at all breaks another rule.
+        for end in ("source", "target"):
+            idle = idle.join(tables["nodes"], left_on=end, right_on="id", how="semi")
+    if "time" in edges.columns:
+        reason = "{} and {} have no rows that fit the edge's time"
+        fix = "Add the nodes' rows of those times, or check the column in `edges.time`."
+    else:
+        reason = "{} and {} never have a row at the same time"
+        fix = "Name the column of the edges' times in `edges.time`, or remove these edges."
+    finding = Finding.of_rows(
+        faulty(idle, pl.format(reason, quoted("source"), quoted("target"))),
+        counted="Edges that link no cases",
+        fix=fix,
+    )
+    return replace(finding, allowed=int(_MOST_IDLE_EDGES * len(edges)) if len(idle) else 0)
 
 
 def _loose_labels(tables: Tables) -> Finding:

@@ -29,7 +29,7 @@ def contradicted(labels: pl.DataFrame) -> Finding:
     return Finding.of_rows(
         faulty(contradictions(labels), reason),
         counted="Contradicted labels",
-        fix="Remove the wrong label. If a ledger's verdict changed, map a known_at column and "
+        fix="Remove the wrong label. If the verdict changed, map a known_at column and "
         "give the newer verdict the later date.",
     )
 

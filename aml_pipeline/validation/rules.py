@@ -7,9 +7,10 @@ _LABEL_RULES = {
 GRAPH_RULES = {
     "not_empty": "There are nodes and edges.",
     "schema": "Every row has the declared columns, with a readable id, time and part.",
-    "unique_ids": "No node id occurs twice.",
-    "finite_features": "Every feature is a finite number.",
+    "unique_ids": "No id occurs twice, or under nodes.per_time, with two values at one time.",
+    "finite_features": "Every feature is a finite number, or missing.",
     "edges_join_known_nodes": "Both ends of every edge are nodes.",
+    "edges_meet_in_time": "Under nodes.per_time, nearly every edge links two cases.",
     **_LABEL_RULES,
     "labels_name_known_nodes": "Every label belongs to a node.",
 }

@@ -124,6 +124,44 @@ def test_a_small_budget_holds_nothing_out():
     assert "0 illicit" in Budget.of(split.budget(0.002, 0)).reason_to_skip
 
 
+def recurring_nodes(labels, open_ended, part=None, **settings):
+    """200 nodes with a case on each of 10 days."""
+    node, day = np.tile(np.arange(200), 10), np.repeat(np.arange(10), 200)
+    cases = pl.DataFrame({"time": day * DAY, "account_code": node, "part": part})
+    known = pl.DataFrame({"row": range(2000), "label": labels})
+    known = known.with_columns(dated=False, open_ended=open_ended).drop_nulls()
+    recipe = CaseRecipe(unit="node", labelled="node", clock=Clock(False), links={}, per_time=True)
+    all_settings = Settings(source=Source(format="graph"), **settings)
+    return Split(cases, lambda time: known, 9 * DAY, recipe, all_settings), node, day
+
+
+@pytest.mark.parametrize("counted", ["all", "training"])
+def test_a_random_split_keeps_a_node_whole_although_its_label_changes(counted):
+    labels = (np.random.default_rng(0).random(2000) < 0.05).astype(np.int8)
+    settings = {"label_ratios": [0.13, 0.47], "evaluation": {"refit": False}}
+    split, node, _ = recurring_nodes(
+        labels, False, split={"protocol": "random", "ratio_counts": counted}, **settings
+    )
+    parts = split.parts(0)
+    assert all(len(set(parts[node == number])) == 1 for number in range(200))
+    assert all(set(labels[parts == part]) == {0, 1} for part in (TRAIN, VALIDATION, TEST))
+    small, large = (split.budget(ratio, 0).filter("counted")["row"] for ratio in (0.13, 0.47))
+    assert set(small) < set(large) <= set(np.flatnonzero(parts != TEST))
+    assert len(large) == pytest.approx(0.47 * 2000, abs=20)
+
+
+@pytest.mark.parametrize(
+    "split", [{"protocol": "given"}, {"validation_from": 5, "test_from": 8}], ids=str
+)
+def test_a_verdict_on_a_whole_node_is_not_both_learnt_and_tested(split):
+    # Nodes from 100 on have no label before day 8.
+    labels = [row % 2 if row % 200 < 100 or row >= 1600 else None for row in range(2000)]
+    part = ["train"] * 1600 + ["test"] * 400
+    made, node, day = recurring_nodes(labels, True, part, split=split)
+    tested = (made.parts(0) == TEST) & (made.labels >= 0)
+    np.testing.assert_array_equal(tested, (node >= 100) & (day >= 8))
+
+
 def test_the_threshold_is_midway_below_the_best_f1():
     budget = Budget.of(make_split(split=WINDOWS).budget(1.0, 0))
     labels = budget.validation.labels

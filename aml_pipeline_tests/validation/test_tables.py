@@ -56,6 +56,7 @@ ORDINARY = {
     "a verdict dated by its day": ledger(labels=labels(["p1"], [1], known_at=[NOON - DAY // 2])),
     "accounts without payments": accounts("100", "1", "2", "3"),
     "7 beside 007": accounts("007", "7"),
+    "missing features": graph(features=features([nan, None, 1.0])),
     "no labels": ledger(labels=labels([], [])),
 }
 
@@ -68,7 +69,7 @@ def test_ordinary_oddities_pass(case, tmp_path):
 FAULTS = [
     (graph(rejected=rejected("shape", "part")), "schema", [2, 3], "cannot be read"),
     (graph(nodes=nodes(["a", "b", "a"])), "unique_ids", [4], "also on line 2"),
-    (graph(features=features([nan, None, inf])), "finite_features", [2, 3, 4], "line is 'inf'"),
+    (graph(features=features([nan, -inf, inf])), "finite_features", [3, 4], "line is 'inf'"),
     (graph(rejected=rejected("feature")), "finite_features", [2], "Field is '?'"),
     (graph(rejected=rejected("label")), "known_label_values", [2], "Field is '?'"),
     (graph(edges=edges(["a", "x"], ["b", "c"])), "edges_join_known_nodes", [3], "source 'x'"),

@@ -1,0 +1,166 @@
+"""Where a ledger's files are and what their columns mean."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from aml_pipeline.settings.base import DataPath, Duration, Section
+from aml_pipeline.settings.source_base import ColumnNames, LabelFile, Source, refuse_shared_columns
+
+Labelled = Literal["payment", "account"]
+LetterCase = Literal["lower", "upper", "keep"]
+
+
+class LedgerLabelFile(LabelFile):
+    """A ledger's label files, which name either payments or accounts."""
+
+    of: Labelled | None = Field(
+        None, description="What `id` names; by default what the column's name says, or `unit`."
+    )
+
+    @property
+    def named_after(self) -> Labelled | None:
+        """What the name of the id column says that it holds."""
+        name = " ".join(self.id).casefold()
+        if re.search("account|acct|iban", name):
+            return "account"
+        return "payment" if re.search("payment|transaction|transfer|^txn?[ _]?id", name) else None
+
+
+class PaymentsSource(Source):
+    """What every ledger format has."""
+
+    path: DataPath = Field(description="A file, a folder or a glob.")
+    unit: Literal["payment", "account"] = Field("payment", description="What gets a score.")
+    review_period: Duration = Field(
+        "30d", description="The time that an account's case covers, where labels say when."
+    )
+    external_accounts: list[str] = Field(
+        [],
+        description="The whole ids of accounts that stand for the outside world and link nobody.",
+    )
+    account_case: LetterCase | None = Field(
+        None,
+        description="Read account ids in `lower` or `upper` case, or `keep` them as they are. "
+        "Needed where two ids differ only in case.",
+    )
+    labels: LedgerLabelFile | None = Field(None, description="A separate file of labels.")
+    missing_label: Literal["unknown", "licit"] = Field(
+        "unknown", description="What a case without a label is, as for a blank in the label column."
+    )
+    max_bad_rows: Annotated[float, Field(ge=0)] = Field(
+        0, description="Unreadable rows to quarantine and go on: a count, or a share under 1."
+    )
+    trusted_attributes: list[str] = Field(
+        [], description="Attributes to keep although they seem to give the label away."
+    )
+
+    @property
+    def missing(self) -> Literal["unknown", "licit"]:
+        """What a case without a label is."""
+        return (self.labels and self.labels.missing) or self.missing_label
+
+    @property
+    def has_label_column(self) -> bool:
+        """Every known layout has one."""
+        return True
+
+    @property
+    def labelled(self) -> Labelled:
+        """What the labels name. Settings alone decide, so that no verdict can change it."""
+        if self.labels and self.labels.of:
+            return self.labels.of
+        if not self.labels or self.has_label_column or self.unit == "payment":
+            return "payment"
+        return self.labels.named_after or "account"
+
+    @property
+    def has_review_periods(self) -> bool:
+        """Whether cases are accounts, and their labels can say when the activity took place."""
+        has_dates = bool(self.labels and (self.labels.active_from or self.labels.active_to))
+        return self.unit == "account" and (self.labelled == "payment" or has_dates)
+
+
+class LedgerColumns(Section):
+    """What a ledger calls its columns."""
+
+    time: ColumnNames = Field(
+        max_length=6,
+        description="The column of times; or those of the date and the time of day; or those of "
+        "the year, month and day, and then any of the time of day.",
+    )
+    sender: ColumnNames = Field(description="The column or columns of the paying account.")
+    receiver: ColumnNames = Field(description="The column or columns of the paid account.")
+    amount: str = Field(description="The column of the amount paid.")
+    id: str | None = Field(None, description="The column of payment ids; by default they are made.")
+    currency: str | None = Field(None, description="The column of the currency paid.")
+    amount_received: str | None = Field(None, description="The column of the amount received.")
+    currency_received: str | None = Field(None, description="The column of the currency received.")
+    label: str | None = Field(None, description="The column of labels.")
+    typology: str | None = Field(None, description="The column of the kind of laundering.")
+    known_at: str | None = Field(None, description="The column of when the label became known.")
+
+    @model_validator(mode="after")
+    def _roles_are_apart(self) -> Self:
+        if (self.typology or self.known_at) and not self.label:
+            raise ValueError("typology and known_at describe a label; name the label column too")
+        learnt = [self.amount, self.currency, self.amount_received, self.currency_received]
+        for name in filter(None, learnt):
+            refuse_shared_columns([name], self.reserved())
+        return self
+
+    def reserved(self) -> dict[str, Iterable[str | None]]:
+        """The columns that no model may learn from, by role."""
+        return {
+            "payment id": [self.id],
+            "account id": [*self.sender, *self.receiver],
+            "time": self.time,
+            "label": [self.label],
+            "typology": [self.typology],
+            "label's known_at": [self.known_at],
+        }
+
+
+class LedgerSource(PaymentsSource):
+    """Any table of payments."""
+
+    columns: LedgerColumns = Field(description="What the files call each field.")
+    attributes: list[str] = Field([], description="Further columns that may be features.")
+    text_attributes: list[str] = Field(
+        [], description="Those of `attributes` that are categories although written as numbers."
+    )
+    parties: Literal["same", "separate"] | None = Field(
+        None,
+        description="Whether sender 7 and receiver 7 are the `same` account or `separate` parties. "
+        "Needed where the ids or the columns' names suggest two kinds of party.",
+    )
+    sender_always_pays: bool = Field(
+        False, description="Read a file as payments although it looks like an account's bookings."
+    )
+
+    @model_validator(mode="after")
+    def _same_parties_have_matching_columns(self) -> Self:
+        if self.parties == "same" and len(self.columns.sender) != len(self.columns.receiver):
+            raise ValueError("with parties: same, sender and receiver need equally many columns")
+        return self
+
+    @model_validator(mode="after")
+    def _attributes_are_only_attributes(self) -> Self:
+        refuse_shared_columns(self.attributes, self.columns.reserved())
+        if strangers := [name for name in self.text_attributes if name not in self.attributes]:
+            raise ValueError(f"text_attributes names {strangers[0]!r}; add it to attributes too")
+        return self
+
+    @property
+    def has_label_column(self) -> bool:
+        return self.columns.label is not None
+
+
+class AmlworldSource(PaymentsSource):
+    """IBM's AMLworld ledgers, such as HI-Small_Trans.csv."""
+
+    patterns: DataPath | None = Field(
+        None, description="The patterns file, which gives laundering payments their typology."
+    )
