@@ -24,7 +24,7 @@ def inspect_graph(tables: Tables) -> dict[str, Finding]:
         "edges_join_known_nodes": _loose_edges(tables),
         "edges_meet_in_time": _idle_edges(tables),
         "known_label_values": labels.unknown_values(tables["labels"], tables["rejected"]),
-        "consistent_labels": labels.contradicted(tables["labels"]),
+        "consistent_labels": _contradicted_labels(tables),
         "labels_name_known_nodes": _loose_labels(tables),
     }
 
@@ -111,11 +111,38 @@ def _idle_edges(tables: Tables) -> Finding:
     return replace(finding, allowed=int(_MOST_IDLE_EDGES * len(edges)) if len(idle) else 0)
 
 
+def _contradicted_labels(tables: Tables) -> Finding:
+    finding = labels.contradicted(tables["labels"])
+    if not tables.facts.per_time:
+        return finding
+    fix = " If each label is about one time, map that in labels.active_from and labels.active_to."
+    return replace(finding, fix=finding.fix + fix)
+
+
 def _loose_labels(tables: Tables) -> Finding:
-    return Finding.of_rows(
+    finding = Finding.of_rows(
         _strangers(tables, "labels", "id"),
         counted="Labels of unknown nodes",
         fix=_advice_on_strangers(tables, "labels"),
+    )
+    if finding.count or not tables.facts.per_time:
+        return finding
+    return _labels_between_cases(tables)
+
+
+def _labels_between_cases(tables: Tables) -> Finding:
+    """Such a report would be lost, and its node could then pass for licit."""
+    verdicts = tables["labels"].lazy().with_row_index("place")
+    covering = verdicts.join(tables["nodes"].lazy().select("id", "time"), on="id").filter(
+        (pl.col("time") >= pl.col("active_from")).fill_null(True),
+        (pl.col("time") <= pl.col("active_to")).fill_null(True),
+    )
+    lost = verdicts.join(covering, on="place", how="anti").collect(engine="streaming")
+    return Finding.of_rows(
+        faulty(lost, pl.format("{} has no row within the times of this label", quoted("id"))),
+        counted="Labels that cover no case",
+        fix="Make active_from and active_to include the time of a row of the node, or remove "
+        "these labels.",
     )
 
 

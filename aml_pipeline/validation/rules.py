@@ -12,7 +12,7 @@ GRAPH_RULES = {
     "edges_join_known_nodes": "Both ends of every edge are nodes.",
     "edges_meet_in_time": "Under nodes.per_time, nearly every edge links two cases.",
     **_LABEL_RULES,
-    "labels_name_known_nodes": "Every label belongs to a node.",
+    "labels_name_known_nodes": "Every label belongs to a node, and covers one of its cases.",
 }
 LEDGER_RULES = {
     "not_empty": "There are payments.",

@@ -88,6 +88,17 @@ def test_a_wrong_label_is_named(tmp_path, verdicts, message):
         labels_by_case(graph(tmp_path, labels=LABELS))
 
 
+def test_a_report_between_two_rows_is_not_lost_in_silence(tmp_path):
+    rows = ["a,2024-01-31,0", "a,2024-02-29,0", "b,2024-01-31,0"]
+    write(tmp_path / "nodes.csv", "node,step,f", *rows)
+    source = graph(tmp_path, {"per_time": True}, labels=SPANS | {"missing": "licit"})
+    write(tmp_path / "labels.csv", "node,verdict,first,last", "a,1,2024-02-10,2024-02-29")
+    assert labels_by_case(source) == {"a@2024-01-31": 0, "a@2024-02-29": 1, "b@2024-01-31": 0}
+    write(tmp_path / "labels.csv", "node,verdict,first,last", "a,1,2024-02-10,2024-02-28")
+    with pytest.raises(UserError, match="line 2: 'a' has no row within the times"):
+        labels_by_case(source)
+
+
 def test_training_needs_labels_from_somewhere(tmp_path):
     with pytest.raises(UserError, match="have no labels"):
         read_source(graph(tmp_path))
