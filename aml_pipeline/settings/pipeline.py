@@ -18,7 +18,7 @@ from aml_pipeline.settings.operations import (
     ScoringSettings,
 )
 from aml_pipeline.settings.registry import SECTIONS, section_of
-from aml_pipeline.settings.sources import PaymentsSource, Source
+from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
 
 FeatureSet = Literal["lf", "af"]
 
@@ -151,6 +151,19 @@ class _Settings(Section):
             )
         if (self.schedule or self.drift.retrain) and self.split.protocol != "temporal":
             raise ValueError("retraining on its own needs split.protocol: temporal")
+        return self
+
+    @model_validator(mode="after")
+    def _temporal_edges_have_times(self) -> Self:
+        source = self.source
+        is_timeless = (
+            isinstance(source, GraphSource) and source.nodes.per_time and not source.edges.time
+        )
+        if is_timeless and self.split.protocol == "temporal":
+            raise ValueError(
+                "with nodes.per_time, an edge without a time would let earlier cases see a later "
+                "payment. Name the column in edges.time, or set split.protocol: random"
+            )
         return self
 
     @model_validator(mode="after")

@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.runs import aml, train
@@ -97,3 +98,16 @@ def test_every_way_of_scoring_agrees_and_alerts_name_nodes(tmp_path, request):
     for row in sheet.iter_rows(named=True):
         assert row["account"] == row["node"]
         assert f"{row['node']}@{row['step']}" in row["case_ids"]
+
+
+def test_a_temporal_split_needs_the_times_of_edges(tmp_path):
+    home = write_home(tmp_path, {"net": ENTRY})
+    with pytest.raises(UserError, match="see a later payment"):
+        home.settings("net", overrides={"edges.time": None})
+    assert home.settings(
+        "net",
+        overrides={
+            "edges.time": None,
+            "split": {"protocol": "random", "validation_from": None, "test_from": None},
+        },
+    )
