@@ -47,14 +47,19 @@ class Card(BaseModel):
         """How long after its time a case can be scored. An account's whole file has no after."""
         return self.plan.hindsight if self.plan and not self.cases.spans_whole_file else 0
 
+    @property
+    def time_zone(self) -> str:
+        return self.source.get("time_zone", "UTC")
+
     def trained_source(self) -> Source:
         return SOURCE_TYPES[self.source["format"]](**self.source)
 
     def reading(self, source: Source) -> Source:
-        """Today's paths and spelling, with the accounts and attributes that the model knows.
+        """Today's paths and spelling, with the zone, accounts and attributes that the model knows.
 
         Numeric times keep the model's unit, unless the settings name one.
         """
+        source = source.model_copy(update={"time_zone": self.time_zone})
         if not self.cases.clock.dated:
             source = source.with_default_unit(self.cases.clock.unit)
         if isinstance(source, PaymentsSource):

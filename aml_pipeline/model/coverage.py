@@ -15,21 +15,26 @@ def why_unscorable(card: Card, row_times: np.ndarray, case_times: np.ndarray) ->
         is_later = case_times >= card.ledger_start
         needed_from[is_later] = needed_from[is_later].clip(min=card.ledger_start)
     needed_until = case_times + card.hindsight
-    starts_late = _held_from(card, row_times, case_times) > needed_from
+    held_from = _held_from(card, row_times, case_times)
     ends_early = _held_until(card, row_times) < needed_until
 
-    def say(first: int, last: int, lacks_history: bool, lacks_hindsight: bool) -> str | None:
+    def say(first: int, last: int, held: int, lacks_hindsight: bool) -> str | None:
         write = card.cases.clock.write
-        if lacks_history:
+        if held > first:
             start = write(first) if first > -FOREVER // 2 else "the ledger's first payment"
-            return f"The input lacks this case's look-back. Give every row from {start} or earlier."
+            reason = (
+                f"The input lacks this case's look-back. Give all rows from {start} or earlier."
+            )
+            if held > row_times[0]:
+                reason += f" It has a long gap before {write(held)}. If that is real, train again."
+            return reason
         if lacks_hindsight:
             return (
                 f"The input ends too early for this case. Give every row to {write(last)} or later."
             )
         return None
 
-    columns = (column.tolist() for column in (needed_from, needed_until, starts_late, ends_early))
+    columns = (column.tolist() for column in (needed_from, needed_until, held_from, ends_early))
     return pl.Series("reason", map(say, *columns), pl.String)
 
 

@@ -12,6 +12,7 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.propose.names import best_named
 from aml_pipeline.settings.sources import Spelling, column_key
 from aml_pipeline.sources.files import DataFile, find_paths
+from aml_pipeline.sources.partitions import is_partition
 from aml_pipeline.sources.raw_table import RawTable, column_names, read_pieces
 from aml_pipeline.sources.values.text import holds_value
 
@@ -74,9 +75,14 @@ def _cover(path: Path, group: list[DataFile], files: list[DataFile]) -> Path:
     """A path or glob that names the group and no other file."""
     if len(group) == len(files):
         return path
-    if len(group) == 1:
-        return group[0].path
-    glob = group[0].path.with_name(re.sub(r"\d.*\d|\d", "*", group[0].path.name))
+    first = group[0]
+    if len(group) == 1 and not (first.delta or is_partition(first.path.parent)):
+        return first.path
+    # A table that grows by files is named by its folder, so that later files are read too.
+    for folder in reversed(first.path.parents):
+        if [file for file in files if file.path.is_relative_to(folder)] == group:
+            return folder
+    glob = first.path.with_name(re.sub(r"\d.*\d|\d", "*", first.path.name))
     if find_paths(glob) != [file.path for file in group]:
         raise UserError(f"{path} holds tables with different columns. Name one kind, as a glob.")
     return glob

@@ -68,7 +68,16 @@ def _find_graph(layouts: list[Layout]) -> tuple[Layout, Layout] | None:
         return None
     others = [layout for layout in layouts if layout is not links[0]]
     nodes = [layout for layout in others if layout.has("label") or layout.has("possible_label")]
-    return (nodes[0], links[0]) if len(nodes) == 1 else None
+    if len(nodes) != 1:
+        return None
+    for layout in others:
+        if len(layout.names) > len(nodes[0].names):
+            raise UserError(
+                f"This looks like a graph whose labels are in {nodes[0].path}, apart from its "
+                f"nodes in {layout.path}. Write its entry in aml.yaml, with `format: graph`, "
+                "`nodes`, `edges` and `labels`, as the manual's page on graphs shows."
+            )
+    return nodes[0], links[0]
 
 
 def _choose_payments(path: Path, layouts: list[Layout], interview: Interview) -> Layout:

@@ -15,7 +15,7 @@ from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.issued import issued_rule
 from aml_pipeline.scoring.ledger_history import LedgerHistory, reading_digest
 from aml_pipeline.settings.clock import microseconds
-from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.settings.sources import PaymentsSource, Source
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,21 @@ class Calendar:
     def card(self) -> Card:
         return Archive.of(self.run).card(self.version)
 
+    @property
+    def source(self) -> Source:
+        """A former champion keeps its zone, so that the periods that it issued do not move."""
+        run, zone = self.run, self.card.time_zone
+        is_moved = self.card.cases.clock.dated and run.settings.source.time_zone != zone
+        if is_moved and self.version == Archive.of(run).champion():
+            raise UserError(
+                f"time_zone is {run.settings.source.time_zone}, but the champion of {run.dataset} "
+                f"was trained with {zone}. Set it back, or train and promote a model with it."
+            )
+        return self.card.reading(run.settings.source)
+
     @cached_property
     def history(self) -> History:
-        run, source = self.run, self.card.reading(self.run.settings.source)
+        run, source = self.run, self.source
         if isinstance(source, PaymentsSource):
             reading = reading_digest(source)
             return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))

@@ -106,7 +106,7 @@ class Scores(PeriodStep):
 def score_files(run: Run, paths: Sequence[Path]) -> Output:
     """Every case in the files, with the dataset as their history. They raise no alerts."""
     calendar = Calendar.of(run, Archive.of(run).champion())
-    card, source = calendar.card, calendar.card.reading(run.settings.source)
+    card, source = calendar.card, calendar.source
     files = {str(file): source_file_digest(file) for path in paths for file in find_paths(path)}
     if not isinstance(source, PaymentsSource):
         graph, seen = GraphHistory(run, pointed_at(source, paths), card), files

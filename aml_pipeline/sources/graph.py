@@ -8,7 +8,7 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import GraphSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
-from aml_pipeline.sources.label_file import read_label_files
+from aml_pipeline.sources.label_file import listed_label_files, read_label_files
 from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.raw_table import RawTable, read_pieces, read_table
 from aml_pipeline.sources.tables import Facts, Tables
@@ -32,9 +32,9 @@ _PARTS = {
 
 def graph_files(source: GraphSource, labels: bool) -> list[Path]:
     """The files of nodes and of edges, then the label files, which may share their folders."""
-    apart = _label_paths(source, required=labels)
+    apart = listed_label_files(source.labels)
     own = find_paths(source.nodes.path, but=apart) + find_paths(source.edges.path, but=apart)
-    return own + apart if labels else own
+    return own + find_paths(source.labels.path) if labels and source.labels else own
 
 
 def read_graph(source: GraphSource, labels: bool = True) -> Tables:
@@ -44,7 +44,7 @@ def read_graph(source: GraphSource, labels: bool = True) -> Tables:
             f"The nodes in {nodes.path} have no labels. Name their column in `nodes.label`, or "
             "their file under `labels`."
         )
-    apart = _label_paths(source, required=labels)
+    apart = listed_label_files(source.labels)
     local = list(dict.fromkeys(nodes.local_features or nodes.features))
     features = list(dict.fromkeys(local + nodes.features))
     times = TimeReader(source.time_unit)
@@ -67,10 +67,6 @@ def read_graph(source: GraphSource, labels: bool = True) -> Tables:
     clock = source.clock(bool(times.dated))
     missing = source.missing if labels else "unknown"
     return Tables(frames, Facts(clock, "node", missing, local, counts, nodes.per_time))
-
-
-def _label_paths(source: GraphSource, required: bool) -> list[Path]:
-    return find_paths(source.labels.path, required=required) if source.labels else []
 
 
 def _read_nodes(

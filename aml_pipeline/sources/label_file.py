@@ -1,6 +1,7 @@
 """Labels that are kept apart from the payments or the nodes."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from aml_pipeline.settings.sources import (
     LedgerSource,
     LetterCase,
 )
-from aml_pipeline.sources.files import DataFile, find_tables
+from aml_pipeline.sources.files import DataFile, find_tables, list_files
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.raw_table import RawTable, read_table
 from aml_pipeline.sources.values.labels import label_table, read_labels
@@ -22,6 +23,11 @@ from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
 _GUARDED = r"(^|/)'([=+\-@])"  # our own CSV exports put an apostrophe before such ids
+
+
+def listed_label_files(labels: LabelFile | None) -> set[Path]:
+    """They are only listed, since trouble with a label file must not stop scoring."""
+    return list_files(labels.path).files if labels else set()
 
 
 def read_label_files(

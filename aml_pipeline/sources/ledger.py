@@ -10,8 +10,8 @@ from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsS
 from aml_pipeline.sources.attributes import settle_attributes
 from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.exports import number_exports
-from aml_pipeline.sources.files import DataFile, find_paths, find_tables, list_files
-from aml_pipeline.sources.label_file import check_labelled, read_label_files
+from aml_pipeline.sources.files import DataFile, find_paths, find_tables
+from aml_pipeline.sources.label_file import check_labelled, listed_label_files, read_label_files
 from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.overlap import Merged, keep_parts_apart, merge_files, number_files
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
@@ -26,7 +26,9 @@ Mend = Callable[[RawTable], RawTable]
 
 def ledger_files(source: PaymentsSource, labels: bool, others: Sequence[Path] = ()) -> list[Path]:
     """The payment files, then `others` and the label files, which may share their folder."""
-    payments = find_paths(source.path, but=[*others, *_label_files(source)], required=labels)
+    payments = find_paths(
+        source.path, but=[*others, *listed_label_files(source.labels)], required=labels
+    )
     if not labels:
         return payments
     return [*payments, *others, *(find_paths(source.labels.path) if source.labels else [])]
@@ -87,15 +89,10 @@ def _payment_tables(
     source: LedgerSource, files: Sequence[Path] | None, others: Sequence[Path]
 ) -> list[DataFile]:
     if files is None:
-        return find_tables(source.path, but=[*others, *_label_files(source)])
+        return find_tables(source.path, but=[*others, *listed_label_files(source.labels)])
     if not files:
         raise UserError("No payment files were given. Name at least one.")
     return [table for path in files for table in find_tables(path.absolute())]
-
-
-def _label_files(source: PaymentsSource) -> set[Path]:
-    """They are only listed, since trouble with a label file must not stop scoring."""
-    return list_files(source.labels.path).files if source.labels else set()
 
 
 def _without_labels(source: LedgerSource) -> LedgerSource:

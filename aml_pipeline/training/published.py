@@ -17,7 +17,7 @@ def payments(run: Run) -> pl.LazyFrame:
 
 
 def labels(run: Run) -> pl.LazyFrame:
-    """Every verdict, also those that later ones overrule."""
+    """The verdicts, also those that one with a later `known_at` overrules."""
     return _scan(run, "labels", "known_at", "active_from", "active_to")
 
 

@@ -149,6 +149,16 @@ def test_a_corrected_period_keeps_its_budget_and_threshold(home):
     assert (made["alerts"]["raised"], made["alerts"]["withdrawn"]) == (0, 0)
 
 
+def test_another_time_zone_issues_nothing_again(home):
+    zone, issued = {"time_zone": "Asia/Tokyo"}, alerts_of(home)
+    with pytest.raises(UserError, match="trained with UTC"):
+        score_new(home, zone)
+    train(home, zone)
+    promote(start_run(home, "bank"), "the zone was wrong", force=True)
+    assert score_new(home, zone)["arrivals"]["pending"] == []
+    assert alerts_of(home) == issued
+
+
 def test_an_overlapping_export_or_cleared_history_changes_nothing(home):
     deliver(home, [28], name="export")
     for number in range(20):

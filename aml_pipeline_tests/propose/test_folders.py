@@ -1,6 +1,8 @@
 """Which of a folder's tables holds the payments, and which their labels."""
 
+import polars as pl
 import pytest
+from deltalake import write_deltalake
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.propose.recognise import propose_entry
@@ -54,6 +56,24 @@ def test_labels_of_other_things_are_named_and_not_used(data):
     proposal = propose_entry(data, data.parent)
     assert "labels" not in proposal.entry
     assert "These files may hold labels: data/customers.csv." in proposal.notes
+
+
+def test_a_table_that_grows_is_named_by_its_folder(tmp_path):
+    rows = pl.read_csv(payments(tmp_path / "rows.csv"))
+    write_deltalake(tmp_path / "lake" / "payments", rows.to_arrow())
+    for day in (1, 2):
+        payments(tmp_path / "hive" / "payments" / f"day={day}" / "part-0.csv")
+    for name in ("lake", "hive"):
+        write(tmp_path / name / "flagged.csv", "tx_id,is_sar", "t1,1", "t2,0")
+        assert proposed(tmp_path / name)["path"] == f"{name}/payments"
+
+
+def test_a_graphs_label_file_is_not_taken_for_its_nodes(tmp_path):
+    write(tmp_path / "nodes.csv", "id,f0,f1,f2", "a,1,2,3", "b,4,5,6")
+    write(tmp_path / "edges.csv", "source,target", "a,b")
+    write(tmp_path / "labels.csv", "id,label,confidence", "a,1,0.5", "b,0,0.9")
+    with pytest.raises(UserError, match="apart from its nodes"):
+        proposed(tmp_path)
 
 
 def test_known_layouts_are_recognised(tmp_path):

@@ -78,6 +78,7 @@ def test_a_gap_starts_the_look_back_anew_unless_training_had_it(package, ledger)
     assert answer(package, rows)["score"].is_null().to_list() == [False] * len(early) + [
         True
     ] * len(late)
+    assert "gap before 2024-01-25" in answer(package, rows)["reason"][-1]
     before, after = (part["time"].str.to_datetime().dt.epoch("us") for part in (early, late))
     with_that_gap = with_card(package, ledger_gaps={after.min(): after.min() - before.max()})
     assert answer(with_that_gap, rows)["score"].is_not_null().all()
