@@ -108,11 +108,9 @@ def test_new_periods_and_given_files(trained, tmp_path):
     trained.assert_agrees(pl.read_csv(tmp_path / "f.csv"))
 
 
-def test_the_loaded_model(trained, request):
+def test_the_loaded_model(trained):
     uri = open_store(trained.home).tracking_uri
     mlflow.set_tracking_uri(uri)
-    mlflow.set_registry_uri(uri)
-    request.addfinalizer(lambda: mlflow.set_registry_uri(None))  # or later servers inherit it
     model = mlflow.pyfunc.load_model(f"models:/{trained.name}@champion")
     trained.assert_agrees(
         pl.from_pandas(model.predict(trained.raw.to_pandas())), trained.late_cases

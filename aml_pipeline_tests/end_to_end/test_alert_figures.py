@@ -24,7 +24,9 @@ def test_reported_figures_equal_those_counted_from_the_exported_alerts(
     home, tmp_path, budget, threshold
 ):
     for issued in ("scores", "alerts"):
-        shutil.rmtree(home.state / "records" / "bank" / issued, ignore_errors=True)
+        folder = home.state / "records" / "bank" / issued
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.with_suffix(".count").unlink(missing_ok=True)
     rule = ["--set", f"alerts.budget={budget}", "--set", f"alerts.threshold={threshold}"]
     answer = json.loads(aml(home, "run", "bank", "--json", *rule, check=True).stdout)
     aml(home, "score", "bank", "--out", tmp_path / "scores.parquet", *rule, check=True)

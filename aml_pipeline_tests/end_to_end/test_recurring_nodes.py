@@ -62,7 +62,7 @@ def assert_agree(scores, evaluated, count):
     np.testing.assert_allclose(both["score"], both["score_right"], rtol=0, atol=2e-6)
 
 
-def test_every_way_of_scoring_agrees_and_alerts_name_nodes(tmp_path, request):
+def test_every_way_of_scoring_agrees_and_alerts_name_nodes(tmp_path):
     home = write_home(tmp_path, {"net": ENTRY})
     nodes, edges = write_graph(tmp_path)
     (result,) = train(home)["evaluation"]["results"]
@@ -77,8 +77,6 @@ def test_every_way_of_scoring_agrees_and_alerts_name_nodes(tmp_path, request):
 
     uri = open_store(home).tracking_uri
     mlflow.set_tracking_uri(uri)
-    mlflow.set_registry_uri(uri)
-    request.addfinalizer(lambda: mlflow.set_registry_uri(None))
     model = mlflow.pyfunc.load_model("models:/net@champion")
     ids = [f"{node}@{step}" for node, step in nodes.select("node", "step").rows()]
     by_row = edges.group_by("step", node="dst").agg(payers="src")

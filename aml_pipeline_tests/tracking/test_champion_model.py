@@ -108,7 +108,6 @@ def register(home):
     run = start_run(home, "bank")
     registry.mirror(Tracker.of(run), "bank", [Archive.of(run).models[1]], {"champion": 1}, {})
     mlflow.set_tracking_uri(Tracker.of(run).client.tracking_uri)
-    mlflow.set_registry_uri(Tracker.of(run).client.tracking_uri)
     return mlflow.pyfunc.load_model("models:/bank@champion")
 
 
