@@ -16,11 +16,13 @@ _TABLES = ("payments", "labels", "scores", "alerts")
 
 def load(dataset: str, table: str, config: str | Path | None = None) -> "pl.LazyFrame":
     """A dataset's `payments`, `labels`, `scores` or `alerts`. `config` names its aml.yaml."""
+    from aml_pipeline.admission.start import start_run
     from aml_pipeline.engine.activity import at_work
+    from aml_pipeline.ledger.pinned import pinned_ledger
+    from aml_pipeline.ledger.published import payments
     from aml_pipeline.model.archive import Archive
     from aml_pipeline.scoring.published import alerts, scores
-    from aml_pipeline.sources.pinning import start_run
-    from aml_pipeline.training.published import labels, payments
+    from aml_pipeline.training.published import labels
 
     if table not in _TABLES:
         raise UserError(f"There is no table {table!r}. Choose one of {', '.join(_TABLES)}.")
@@ -31,7 +33,11 @@ def load(dataset: str, table: str, config: str | Path | None = None) -> "pl.Lazy
         return scores(archive) if table == "scores" else alerts(archive)
     with at_work(home):
         run = start_run(home, dataset)
-        return payments(run) if table == "payments" else labels(run)
+        if table == "labels":
+            return labels(run)
+        if not run.ledger:
+            raise UserError(f"{dataset} is a graph, so it has no payments.")
+        return payments(pinned_ledger(run))
 
 
 def detector_input(
@@ -42,7 +48,7 @@ def detector_input(
     config: str | Path | None = None,
 ) -> "dict[str, np.ndarray]":
     """Every case of a trained dataset, as the arrays that a detector's logged model predicts on."""
-    from aml_pipeline.sources.pinning import start_run
+    from aml_pipeline.admission.start import start_run
     from aml_pipeline.training.grid import Grid
     from aml_pipeline.training.names import require_variant
 

@@ -17,5 +17,9 @@ class CorrectionsWaitError(UserError):
     """The new periods are issued, but a model that must correct older ones cannot be loaded."""
 
 
+class HeldRowsError(UserError):
+    """The work is done on the sound rows, but the ledger holds others back."""
+
+
 class PlacementError(UserError):
     """No machine can take the work as `compute` asks. It says nothing about a model or the data."""

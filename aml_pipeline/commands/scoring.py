@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import polars as pl
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.nights import following_night
@@ -16,12 +17,11 @@ from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.spreadsheets import write_table
+from aml_pipeline.scoring.given_files import score_files
 from aml_pipeline.scoring.issued import read_scores
-from aml_pipeline.scoring.scores import score_files
 from aml_pipeline.settings.clock import Clock, parse_moment
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
-from aml_pipeline.sources.pinning import start_run
 
 if TYPE_CHECKING:
     from aml_pipeline.alerts.build import Alert

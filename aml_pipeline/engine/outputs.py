@@ -14,7 +14,7 @@ from aml_pipeline.engine.fingerprints import file_digest, value_digest
 from aml_pipeline.engine.stamps import remove_stamps
 from aml_pipeline.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 Summary = dict[str, Any]

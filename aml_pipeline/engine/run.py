@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from aml_pipeline.engine.devices import resolve_device
 from aml_pipeline.engine.executors import Executor, Item, open_executor
@@ -20,13 +20,22 @@ from aml_pipeline.settings.sources import SOURCE_TYPES
 Value = TypeVar("Value")
 
 
+class LedgerPin(NamedTuple):
+    """The version of a ledger that a run reads."""
+
+    name: str
+    version: int
+    digest: str
+
+
 @dataclass(eq=False)
 class Run:
     home: Home
     dataset: str
     preset: str
     settings: Settings
-    sources: dict[str, str]
+    sources: dict[str, str]  # the digest of each file that the data came from
+    ledger: LedgerPin | None = None
     log: Callable[[str], None] = lambda message: None
     tags: Mapping[str, str] = field(default_factory=dict)  # for every MLflow run
     usage_log: Path | None = None  # lists the outputs that it uses, for `aml prune`
@@ -37,14 +46,15 @@ class Run:
         """Lets steps in other processes see the same settings and files."""
         settings = self.settings.model_dump(mode="json", exclude_unset=True)
         pinned = {"dataset": self.dataset, "preset": self.preset, "sources": self.sources}
-        path.write_text(json.dumps(pinned | {"settings": settings}))
+        path.write_text(json.dumps(pinned | {"ledger": self.ledger, "settings": settings}))
 
     @classmethod
     def pinned(cls, home: Home, path: Path) -> "Run":
         pinned = json.loads(path.read_text())
         source = pinned["settings"].pop("source")
         settings = Settings(source=SOURCE_TYPES[source["format"]](**source), **pinned["settings"])
-        return cls(home, pinned["dataset"], pinned["preset"], settings, pinned["sources"])
+        ledger = LedgerPin(*pinned["ledger"]) if pinned["ledger"] else None
+        return cls(home, pinned["dataset"], pinned["preset"], settings, pinned["sources"], ledger)
 
     def use(self, step: Hashable, output: Output) -> Output:
         self.outputs[step] = output
@@ -78,12 +88,14 @@ class Run:
         return resolve_device(self.settings.compute.device_for(work))
 
     def __reduce__(self) -> tuple[Callable[..., "Run"], tuple[Any, ...]]:
-        pinned = (self.home, self.dataset, self.preset, self.settings, self.sources)
+        pinned = (self.home, self.dataset, self.preset, self.settings, self.sources, self.ledger)
         return _on_worker, (*pinned, Callback(self.log))
 
     @property
     def source_digest(self) -> str:
-        return value_digest(list(self.sources.values()))
+        return value_digest(
+            [*self.sources.values(), *([self.ledger.digest] if self.ledger else [])]
+        )
 
     @cached_property
     def store(self) -> Store:

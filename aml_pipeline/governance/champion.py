@@ -12,6 +12,7 @@ from aml_pipeline.evaluation.promotion import Judgement, judge_against_unchecked
 from aml_pipeline.governance.candidate import Candidate
 from aml_pipeline.governance.contest import hold_contest
 from aml_pipeline.governance.decisions import decide, mirror_in_mlflow
+from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.records import CHALLENGED, PROMOTED, REFUSED
 from aml_pipeline.settings.retraining import recipe, retraining_overrides
@@ -71,6 +72,7 @@ class Champion:
             "preset": run.preset,
             "settings": run.settings.model_dump(mode="json"),
             "sources": run.sources,
+            "ledger": pinned_ledger(run).label if run.ledger else None,
             "usage_log": run.usage_log and run.usage_log.name,
         }
         without_manifest = shutil.ignore_patterns(MANIFEST, STAMPS)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.features.ledger.plan import FeaturePlan
+from aml_pipeline.features.ledger.rates import with_further_rates
 from aml_pipeline.features.table import Feature
 from aml_pipeline.model.reference import Reference
 from aml_pipeline.settings.clock import FOREVER, microseconds
@@ -51,6 +52,21 @@ class Card(BaseModel):
     def time_zone(self) -> str:
         return self.source.get("time_zone", "UTC")
 
+    @property
+    def numeric_attributes(self) -> list[str]:
+        categories = self.plan.categories if self.plan else {}
+        return [
+            name for name in self.source.get("attributes", []) if ATTRIBUTE + name not in categories
+        ]
+
+    def with_rates(self, given: dict[str, float]) -> "Card":
+        """With the currencies that the settings have named since the model was trained."""
+        if not self.plan:
+            return self
+        rates = with_further_rates(self.plan.money.rates, given)
+        money = self.plan.money.model_copy(update={"rates": rates})
+        return self.model_copy(update={"plan": self.plan.model_copy(update={"money": money})})
+
     def trained_source(self) -> Source:
         return SOURCE_TYPES[self.source["format"]](**self.source)
 
@@ -67,7 +83,7 @@ class Card(BaseModel):
         if not isinstance(source, LedgerSource) or not self.plan:
             return source
         attributes = self.source.get("attributes", [])
-        text = [name for name in attributes if ATTRIBUTE + name in self.plan.categories]
+        text = [name for name in attributes if name not in self.numeric_attributes]
         parties = self.source.get("parties")
         trained = {"attributes": attributes, "text_attributes": text, "parties": parties}
         return source.model_copy(update=trained)

@@ -1,11 +1,10 @@
 """The columns that a ledger's model reads, and those of them that must reach it as text."""
 
 import re
-from importlib import import_module
 
 from aml_pipeline.model.card import Card
 from aml_pipeline.settings.sources import LedgerSource, PaymentsSource
-from aml_pipeline.sources.ledger import as_ledger
+from aml_pipeline.sources.formats import mapped_source
 from aml_pipeline.sources.payments import declared_columns
 from aml_pipeline.sources.tables import ATTRIBUTE
 
@@ -33,9 +32,4 @@ def input_columns(card: Card) -> dict[str, bool]:
 
 def _ledger_source(card: Card) -> LedgerSource | None:
     source = card.trained_source()
-    if isinstance(source, LedgerSource):
-        return source
-    if not isinstance(source, PaymentsSource):
-        return None
-    layout = import_module(f"aml_pipeline.sources.{source.format}")
-    return as_ledger(source, layout.COLUMNS, layout.ATTRIBUTES)
+    return mapped_source(source) if isinstance(source, PaymentsSource) else None

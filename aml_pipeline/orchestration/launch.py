@@ -10,6 +10,7 @@ import dagster as dg
 from filelock import FileLock
 from pydantic_core import to_jsonable_python
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.catalog import catalog
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.orchestration.assets import CAUSE, CAUSES
@@ -20,7 +21,6 @@ from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.orchestration.upstream import missing_upstream
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import suggest
-from aml_pipeline.sources.pinning import start_run
 
 Made = dict[str, dict[str, Any]]  # the metadata of each asset that was materialised
 

@@ -10,13 +10,13 @@ import dagster as dg
 from filelock import FileLock
 from pydantic import Field, PrivateAttr
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import wait_for_files
 from aml_pipeline.orchestration.names import UNATTENDED
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.sources.pinning import start_run
 
 RESOURCE = "aml"
 PROGRESS = logging.getLogger("aml_pipeline.progress")

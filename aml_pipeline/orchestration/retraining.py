@@ -2,13 +2,13 @@
 
 import dagster as dg
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import is_running
 from aml_pipeline.orchestration.names import UNATTENDED, job_name, latest_metadata
 from aml_pipeline.orchestration.resources import RESOURCE
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.retraining import retraining_overrides
-from aml_pipeline.sources.pinning import start_run
 
 _WEEKLY = "0 3 * * 1"
 _UNCHANGED = dg.SkipReason("Neither the data nor the labels have changed since the last training.")

@@ -1,17 +1,16 @@
 """Reading a proposed dataset with a run's own readers: whole if it is small, else a sample."""
 
 from dataclasses import dataclass, replace
-from importlib import import_module
 
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource, PaymentsSource, Source
 from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.files import DataFile
-from aml_pipeline.sources.formats import format_module, read_source, source_files
+from aml_pipeline.sources.formats import mapped_source, read_source, source_files
 from aml_pipeline.sources.label_file import read_label_files
-from aml_pipeline.sources.ledger import as_ledger
-from aml_pipeline.sources.payments import declared_columns, read_file
+from aml_pipeline.sources.payment_ids import make_ids
+from aml_pipeline.sources.payments import declared_columns, read_payments
 from aml_pipeline.sources.raw_table import RawTable, read_pieces
 from aml_pipeline.sources.tables import Facts, Tables
 from aml_pipeline.sources.values.labels import label_table
@@ -38,23 +37,17 @@ def read_preview(source: Source, files: list[DataFile]) -> Preview | None:
     if not isinstance(source, PaymentsSource):
         return None
     first_and_last = list(dict.fromkeys([files[0], files[-1]]))
-    if isinstance(source, LedgerSource):
-        refuse_bookings(first_and_last, source)
-    return Preview(_read_sample(_with_columns(source), first_and_last), first_and_last)
-
-
-def _with_columns(source: PaymentsSource) -> LedgerSource:
-    if isinstance(source, LedgerSource):
-        return source
-    layout = import_module(format_module(source.format))
-    return as_ledger(source, layout.COLUMNS, layout.ATTRIBUTES)
+    mapped = mapped_source(source)
+    refuse_bookings(first_and_last, mapped)
+    return Preview(_read_sample(mapped, first_and_last), first_and_last)
 
 
 def _read_sample(source: LedgerSource, files: list[DataFile]) -> Tables:
-    times = TimeReader(source.time_unit)
-    read = [read_file([_first_rows(file, source)], source, times) for file in files]
-    payments = pl.concat(rows for rows, _ in read)
-    labels, rejected = [label_table(payments)], [faults for _, faults in read]
+    times, tables = TimeReader(source.time_unit), [_first_rows(file, source) for file in files]
+    payments = pl.concat(read_payments(table, source, times) for table in tables)
+    if not source.columns.id:
+        payments = payments.with_columns(make_ids(payments, payments["file"]))
+    labels, rejected = [label_table(payments)], [table.rejected() for table in tables]
     if source.labels:
         listed, unread, _ = read_label_files(source.labels, source, times)
         labels, rejected = labels + listed, rejected + unread

@@ -15,6 +15,7 @@ from aml_pipeline.settings.sources import SOURCE_TYPES, Spelling, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.files import DataFile, find_tables
 from aml_pipeline.sources.formats import format_named
+from aml_pipeline.sources.layout import LedgerFormat
 
 _USUAL_SPELLING = Spelling.model_validate({})
 
@@ -117,7 +118,8 @@ def _propose_payments(
         )
     present = set(map(column_key, main.names))
     for name in SOURCE_TYPES:
-        header = format_named(name).header
+        layout = format_named(name)
+        header = layout.header if isinstance(layout, LedgerFormat) else ()
         if header and present >= set(map(column_key, header)):
             patterns = _find_patterns(main, relative_to, interview) if name == "amlworld" else {}
             return {"format": name, "path": main.path} | patterns

@@ -76,6 +76,7 @@ class Alerts(PeriodStep):
 
     def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
         lineage = {name: scores.summary[name] for name in _FROM_SCORES}
+        lineage["ledger"] = scores.summary.get("ledger")  # format 1 had none
         shown = {
             "period": lineage["period_name"],
             "model_version": lineage["version"],

@@ -1,4 +1,4 @@
-"""Reads the files that are new, and finds the periods that they leave to be scored."""
+"""Finds the periods that new or corrected rows leave to be scored."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,6 @@ class Arrivals:
         ]
         metadata = {
             "files": len(self.run.sources),
-            "newly_read": sum(output.fresh for output in self.run.outputs.values()),
             "periods_to_score": len(asked),
             "pending": [name for name, start in starts.items() if start in asked],
         }

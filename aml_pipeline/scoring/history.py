@@ -23,6 +23,7 @@ Reader = Callable[[int, int], Tables]  # at least the rows between two times, bo
 
 class History(ABC):
     reader: Reader
+    version: str | None = None  # of the ledger, where the rows are a ledger's
 
     @abstractmethod
     def _periods(self, length: int) -> Periods: ...

@@ -13,7 +13,7 @@ from aml_pipeline.model.card import Card
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.issued import issued_rule
-from aml_pipeline.scoring.ledger_history import LedgerHistory, reading_digest
+from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.sources import PaymentsSource, Source
 
@@ -49,8 +49,7 @@ class Calendar:
     def history(self) -> History:
         run, source = self.run, self.source
         if isinstance(source, PaymentsSource):
-            reading = reading_digest(source)
-            return run.remember(reading, lambda: LedgerHistory(run, source, run.sources))
+            return LedgerHistory(run, ledger_of(run, self.card), self.card)
         return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
 
     def rule_of(self, period: int | None) -> AlertRule:
@@ -103,6 +102,7 @@ class Calendar:
             "input_digest": value_digest(seen),
             "oldest_input": seen[0][:2] if seen else [period, 0],
             "own_input": self.history.periods.get(period, (0, ""))[1],
+            "ledger": self.history.version,
         }
 
     def is_corrected(self, issued: Summary) -> bool:

@@ -2,16 +2,15 @@
 
 import polars as pl
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.alerts.build import Alert
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.engine.run import Run
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.card import Card
-from aml_pipeline.scoring.ledger_history import LedgerHistory
+from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
 from aml_pipeline.settings.clock import FOREVER, parse_moment
 from aml_pipeline.settings.home import Home
-from aml_pipeline.settings.sources import PaymentsSource
-from aml_pipeline.sources.pinning import start_run
 
 # `first` and `last` are the times, both inclusive, of an account's review period.
 _ROWS = pl.Schema(
@@ -32,7 +31,10 @@ def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str)
     if labelled != "payment" or not of_accounts:
         return rows
     is_account = pl.col("alert_id").is_in([alert["alert_id"] for alert in of_accounts])
-    run, card = start_run(home, dataset, labels=False), archive.card(archive.champion())
+    run, card = (
+        start_run(home, dataset, labels=False, admit=False),
+        archive.card(archive.champion()),
+    )
     return pl.concat([_payments_of(rows.filter(is_account), run, card), rows.filter(~is_account)])
 
 
@@ -54,9 +56,7 @@ def _case_row(
 
 def _payments_of(accounts: pl.DataFrame, run: Run, card: Card) -> pl.DataFrame:
     """An account is licit only if all of its payments are, and an alert holds only the latest."""
-    source = card.reading(run.settings.source)
-    assert isinstance(source, PaymentsSource)
-    read = LedgerHistory(run, source, run.sources).reader
+    read = LedgerHistory(run, ledger_of(run, card), card).reader
     found = []
     for (first, last), cases in accounts.group_by("first", "last", maintain_order=True):
         span = (-FOREVER, FOREVER) if first is None else (first, last)

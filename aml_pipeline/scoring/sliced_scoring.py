@@ -1,7 +1,7 @@
 """Scores a span of time slice by slice. A slice's features never leave the place that made them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -56,7 +56,8 @@ class SlicedScoring:
 
     def _score(self, keep: Callable[[ScoredSlice], Value], span: Span) -> Value:
         run, package = self.run, Archive.of(self.run).package(self.version)
-        card, (first, last) = package.card, span
+        card, (first, last) = package.card.with_rates(run.settings.features.exchange_rates), span
+        package = replace(package, card=card)
         runtime = Runtime(run.device(self._work), Reporter("scoring", run.log))
         tables = self.reader(first - card.look_back, last + card.hindsight)
         scored = package.score(tables, first, last, runtime)

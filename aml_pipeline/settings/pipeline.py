@@ -123,6 +123,17 @@ class _Settings(Section):
     upstream: list[Annotated[str, Field(pattern=r"^[^/]+(/[^/]+)*$")]] = Field(
         [], description="The Dagster assets that write the files, such as warehouse/bookings."
     )
+    max_gap: Duration = Field(
+        "90d",
+        pattern="^[1-9]",
+        description="A payment that a longer empty time parts from the ledger is held as stray.",
+    )
+    retention: Duration | None = Field(
+        None,
+        pattern="^[1-9]",
+        description="How long the ledger keeps a payment, counted back from its latest. For ever "
+        "by default.",
+    )
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()
     drift: DriftSettings = DriftSettings()

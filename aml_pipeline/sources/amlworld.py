@@ -1,7 +1,6 @@
 """AMLworld (Altman et al. 2023): a ledger, and a patterns file that names its typologies."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import AmlworldSource, LedgerColumns, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
 from aml_pipeline.sources.header import read_line
-from aml_pipeline.sources.layout import Format
-from aml_pipeline.sources.ledger import as_ledger, ledger_files, read_ledger
+from aml_pipeline.sources.layout import LedgerFormat
+from aml_pipeline.sources.ledger import as_ledger
 from aml_pipeline.sources.payments import read_payments
 from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.tables import Tables
@@ -39,18 +38,12 @@ _MATCHED_ON = ["time", "sender", "receiver", "amount"]
 _BEGIN = re.compile(r"BEGIN LAUNDERING ATTEMPT - ([^:]+)")
 
 
-def amlworld_files(source: AmlworldSource, labels: bool) -> list[Path]:
-    patterns = find_paths(source.patterns, required=labels) if source.patterns else []
-    return ledger_files(source, labels, patterns)
+def _pattern_files(source: AmlworldSource, required: bool) -> list[Path]:
+    return find_paths(source.patterns, required=required) if source.patterns else []
 
 
-def read_amlworld(
-    source: AmlworldSource, labels: bool = True, files: Sequence[Path] | None = None
-) -> Tables:
-    others = find_paths(source.patterns, required=labels) if source.patterns else []
-    ledger = as_ledger(source, COLUMNS, ATTRIBUTES)
-    tables = read_ledger(ledger, labels, files, others, _with_plain_banks)
-    if not (labels and source.patterns):
+def _with_patterns(source: AmlworldSource, tables: Tables) -> Tables:
+    if not source.patterns:
         return tables
     spelling = Spelling.model_validate({"time_zone": source.time_zone})
     listed = as_ledger(source, COLUMNS.model_copy(update={"typology": "typology"}), [])
@@ -109,4 +102,10 @@ def _with_typologies(tables: Tables, patterns: pl.DataFrame) -> Tables:
     return Tables(tables.frames | {"labels": labels}, facts)
 
 
-FORMAT = Format(amlworld_files, read_amlworld, HEADER[:-1])
+FORMAT = LedgerFormat(
+    mapped=lambda source: as_ledger(source, COLUMNS, ATTRIBUTES),
+    header=HEADER[:-1],
+    mend=_with_plain_banks,
+    notes=_pattern_files,
+    annotate=_with_patterns,
+)

@@ -1,11 +1,13 @@
-"""Attributes: whether one holds numbers or categories is settled over all of a ledger's files."""
+"""Attributes: whether one holds numbers or categories is settled once for a dataset."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource
-from aml_pipeline.sources.matching import without_rows
+from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.raw_table import SHOWN_LENGTH, RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE, REJECTED_SCHEMA
 from aml_pipeline.sources.values.numbers import cell_numbers, parse_numbers
@@ -39,39 +41,56 @@ def read_attribute(table: RawTable, column: str, mark: str | None) -> AttributeR
     return AttributeReadings(text, per_distinct(text, lambda words: _number(words, mark)))
 
 
-def settle_attributes(
-    payments: pl.DataFrame, source: LedgerSource
-) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
-    """The payments with one reading of each attribute, and the rows that this rejects."""
-    rejected = []
-    for name in source.attributes:
-        text, number = payments[ATTRIBUTE + name], payments[NUMBER + name]
-        payments = payments.drop(NUMBER + name)
-        words = only_where(text, number.is_null())
-        strays = per_distinct(words, holds_value).fill_null(False)
-        is_numeric = number.count() >= NUMERIC_SHARE * (number.count() + int(strays.sum()))
-        if (
-            name in source.text_attributes
-            or not is_numeric
-            or words.unique().str.contains(_CODE).any()
-        ):
-            continue
-        rejected.append(_as_rejected(payments.filter(strays), name))
-        payments = payments.with_columns(number.alias(ATTRIBUTE + name))
-        payments = without_rows(payments, strays.arg_true())
-    return payments, rejected
+def tally(payments: pl.DataFrame, names: list[str]) -> Counter[tuple[str, str]]:
+    """How many numbers, words and codes each attribute has. The tallies of chunks add up."""
+    found: Counter[tuple[str, str]] = Counter()
+    for name in names:
+        words = _words(payments, name)
+        found[name, "numbers"] = payments[NUMBER + name].count()
+        found[name, "words"] = words.count()
+        found[name, "codes"] = int(words.unique().str.contains(_CODE).sum())
+    return found
 
 
-def _as_rejected(rows: pl.DataFrame, name: str) -> pl.DataFrame:
+def settle(conventions: Conventions, found: Counter[tuple[str, str]]) -> None:
+    """Decides for each attribute that has its first values whether it holds numbers."""
+    for name in sorted({name for name, _ in found} - conventions.is_numeric.keys()):
+        numbers, words = found[name, "numbers"], found[name, "words"]
+        if numbers or words:
+            is_mostly_numbers = numbers >= NUMERIC_SHARE * (numbers + words)
+            conventions.is_numeric[name] = is_mostly_numbers and not found[name, "codes"]
+
+
+def numeric_attributes(source: LedgerSource, conventions: Conventions) -> list[str]:
+    undeclared = (name for name in source.attributes if name not in source.text_attributes)
+    return [name for name in undeclared if conventions.is_numeric.get(name, True)]
+
+
+def with_one_reading(payments: pl.LazyFrame, numeric: Collection[str]) -> pl.LazyFrame:
+    numbers = {ATTRIBUTE + name: pl.col(NUMBER + name) for name in numeric}
+    return payments.with_columns(**numbers).drop(pl.selectors.starts_with(NUMBER))
+
+
+def stray_words(payments: pl.DataFrame, numeric: Collection[str]) -> pl.DataFrame:
+    """The rows with a word where a number belongs, in REJECTED_SCHEMA and with their `index`."""
     reason = "not a number, as the other values are; correct it, or add to `text_attributes`"
-    return rows.select(
-        kind=pl.lit("attribute"),
-        file="file",
-        line="line",
-        column=pl.lit(name),
-        value=pl.col(ATTRIBUTE + name).str.head(SHOWN_LENGTH),
-        reason=pl.lit(reason),
-    ).cast(REJECTED_SCHEMA)
+    found = [REJECTED_SCHEMA.to_frame().with_row_index()]
+    for name in numeric:
+        rows = payments.select("file", "line", value=_words(payments, name)).with_row_index()
+        faults = rows.drop_nulls("value").with_columns(
+            pl.col("value").str.head(SHOWN_LENGTH),
+            kind=pl.lit("attribute"),
+            column=pl.lit(name),
+            reason=pl.lit(reason),
+        )
+        found.append(faults.select("index", *REJECTED_SCHEMA))
+    return pl.concat(found).unique("index", keep="first", maintain_order=True)
+
+
+def _words(payments: pl.DataFrame, name: str) -> pl.Series:
+    """The attribute's values that are neither numbers nor placeholders, and null elsewhere."""
+    text = only_where(payments[ATTRIBUTE + name], payments[NUMBER + name].is_null())
+    return per_distinct(text, _word)
 
 
 def _with_plain_booleans(words: pl.Series) -> pl.Series:

@@ -44,7 +44,7 @@ _RARE = 0.05
 
 def refuse_bookings(files: list[DataFile], source: LedgerSource) -> None:
     """Looks at every column of the largest file, since the telling one is seldom declared."""
-    if source.sender_always_pays:
+    if source.sender_always_pays or source.format != "ledger":  # known layouts hold payments
         return
     file, sign = max(files, key=lambda file: file.path.stat().st_size), None
     # Trouble with a declared column is reported by the reader, and the others may hold anything.

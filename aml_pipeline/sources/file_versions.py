@@ -13,6 +13,18 @@ from aml_pipeline.sources.exports import find_export
 
 def source_file_digest(path: Path) -> str:
     """The file's SHA-256, joined with whatever its folders or its Delta log say of its rows."""
+    context = file_context(path)
+    return value_digest([file_digest(path), context]) if context else file_digest(path)
+
+
+def stamp_with_context(stamp: str, path: Path) -> str:
+    """A stamp of the file's bytes, made into one of its rows."""
+    context = file_context(path)
+    return f"{stamp} {value_digest(context)[:16]}" if context else stamp
+
+
+def file_context(path: Path) -> dict[str, Any]:
+    """What shapes the file's rows and lies outside it. Learning it reads none of the file."""
     file = DataFile(path, path.name)
     context: dict[str, Any] = {}
     if file.partition:
@@ -26,7 +38,7 @@ def source_file_digest(path: Path) -> str:
     elif export := find_export(file):
         # The folders further up are left out, so that a home can move.
         context["export"] = export.parts[-2:]
-    return value_digest([file_digest(path), context]) if context else file_digest(path)
+    return context
 
 
 def latest_commits(paths: Iterable[Path]) -> list[Path]:

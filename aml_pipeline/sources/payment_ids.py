@@ -26,15 +26,18 @@ def hash_content(fields: Sequence[pl.Series]) -> pl.Series:
     return pl.Series("tie", hashes)
 
 
-def make_ids(payments: pl.DataFrame) -> pl.Series:
-    """The tie in hexadecimal, and the payment's count among one file's identical rows."""
+def make_ids(payments: pl.DataFrame, exports: pl.Series) -> pl.Series:
+    """The tie in hexadecimal, and the payment's count among the identical rows of its export.
+
+    `exports` has a number for each row, which the parts of one export share.
+    """
     # Counted in label order, so that row order cannot move a label from one id to another.
     repeats = (
-        payments.select("tie", *LABEL_FIELDS)
+        payments.select("tie", *LABEL_FIELDS, export=exports)
         .with_row_index()
         .filter(is_repeated(payments["tie"]))
-        .sort(LABEL_FIELDS)
-        .select("index", count=pl.int_range(1, pl.len() + 1).over("tie"))
+        .sort(*LABEL_FIELDS, "index")
+        .select("index", count=pl.int_range(1, pl.len() + 1).over("export", "tie"))
     )
     counts = np.ones(len(payments), np.int32)
     counts[repeats["index"].to_numpy()] = repeats["count"].to_numpy()
@@ -43,27 +46,6 @@ def make_ids(payments: pl.DataFrame) -> pl.Series:
         slice(start, start + _HASHED_ROWS) for start in range(0, len(ties) or 1, _HASHED_ROWS)
     )
     return pl.concat(_spell_ids(ties[piece], counts[piece]) for piece in pieces)
-
-
-def recount_parts(payments: pl.DataFrame, files: pl.Series, exports: Sequence[int]) -> pl.DataFrame:
-    """The `place` and the `id` of each payment that has an equal in another part of its export.
-
-    `make_ids` counts within a file, and these ids count within the export, as if it were one file.
-    `files` has the number of each payment's file, and `exports` that of each file's export.
-    """
-    if len(set(exports)) == len(exports):
-        return pl.DataFrame(schema={"place": pl.UInt32, "id": pl.String})
-    labels = [name for name in LABEL_FIELDS if name in payments.columns]
-    equals = (
-        payments.select("tie", *labels, file=files, export=pl.Series(exports).gather(files))
-        .with_row_index("place")
-        .filter(is_repeated(payments["tie"]))
-        .filter(pl.col("file").n_unique().over("export", "tie") > 1)
-        .sort(*labels, "place")
-        .with_columns(count=pl.int_range(1, pl.len() + 1).over("export", "tie"))
-        .sort("place")
-    )
-    return equals.select("place", _spell_ids(equals["tie"].to_numpy(), equals["count"].to_numpy()))
 
 
 def _spell_ids(ties: np.ndarray, counts: np.ndarray) -> pl.Series:

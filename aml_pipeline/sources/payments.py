@@ -1,19 +1,23 @@
-"""One file's rows as payments, each with its label beside it."""
+"""A table's rows as payments, each with its label beside it."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 
 import polars as pl
 
+from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerSource, column_key
 from aml_pipeline.sources.accounts import apart_from_senders, read_accounts
 from aml_pipeline.sources.attributes import NUMBER, read_attribute
-from aml_pipeline.sources.payment_ids import hash_content, make_ids
-from aml_pipeline.sources.raw_table import RawTable, UnsettledError
+from aml_pipeline.sources.payment_ids import LABEL_FIELDS, hash_content
+from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.tables import ATTRIBUTE
 from aml_pipeline.sources.values.labels import read_labels
 from aml_pipeline.sources.values.numbers import drop_currency_sign, find_decimal_mark, read_numbers
 from aml_pipeline.sources.values.text import per_distinct, read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
+
+# A label that could not be read is unknown, also where a missing one would be licit.
+DOUBTFUL = "label_unread"
 
 
 def declared_columns(source: LedgerSource) -> list[str]:
@@ -22,26 +26,16 @@ def declared_columns(source: LedgerSource) -> list[str]:
     return [column for columns in spread for column in columns] + source.attributes
 
 
-def read_file(
-    batches: Iterable[RawTable], source: LedgerSource, times: TimeReader
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One file's payments, each with an id, and its rejected rows."""
-    read, waiting = {}, {}
-    for number, table in enumerate(batches):
-        try:
-            read[number] = read_payments(table, source, times), table.rejected()
-        except UnsettledError:
-            waiting[number] = table
-    for number, table in waiting.items():
-        read[number] = read_payments(table, source, times), table.rejected()
-    payments, rejected = (pl.concat(read[n][side] for n in sorted(read)) for side in (0, 1))
-    if not source.columns.id:
-        payments = payments.insert_column(0, make_ids(payments))
-    return payments, rejected
+def without_labels(source: LedgerSource) -> LedgerSource:
+    columns = source.columns.model_copy(update=dict.fromkeys(LABEL_FIELDS))
+    return source.model_copy(update={"columns": columns, "labels": None})
 
 
 def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> pl.DataFrame:
-    """The sound rows. Attributes have both their readings until `settle_attributes`."""
+    """The sound rows. Attributes have both their readings, and ids are null unless declared.
+
+    A payment whose label cannot be read stays, since scoring needs no label.
+    """
     columns = source.columns
     for column in filter(None, [columns.amount, columns.amount_received]):
         drop_currency_sign(table, column)
@@ -49,8 +43,8 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     mark = find_decimal_mark(table, [columns.amount, columns.amount_received, *numeric])
     fields = _read_fields(table, source, times, mark)
     attributes = {name: read_attribute(table, name, mark) for name in source.attributes}
-    verdicts = _read_verdicts(table, source, times)
-    ids = {"id": read_ids(table, [columns.id])} if columns.id else {}
+    ids = read_ids(table, [columns.id]) if columns.id else table.nulls(pl.String)
+    verdicts, label_faults = _read_verdicts(table, source, times)
     content = list(fields.values())
     for name in sorted(attributes, key=column_key):
         content += attributes[name].content()
@@ -59,7 +53,9 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     fields |= {"tie": hash_content(content)} | verdicts
     # This follows the hash, so that `parties` changes no payment's id.
     fields["receiver"] = apart_from_senders(fields["receiver"], source)
-    return table.assemble(ids | fields)
+    payments = table.assemble({"id": ids} | fields)
+    table.faults += label_faults
+    return payments
 
 
 def _read_fields(
@@ -80,17 +76,28 @@ def _read_fields(
 
 def _read_verdicts(
     table: RawTable, source: LedgerSource, times: TimeReader
-) -> dict[str, pl.Series]:
-    label, known_at, typology = (
-        source.columns.label,
-        source.columns.known_at,
-        source.columns.typology,
-    )
-    return {
-        "label": read_labels(table, label, source.missing) if label else table.nulls(pl.Int8),
-        "known_at": times.read_optional(table, known_at),
-        "typology": read_text(table, typology),
+) -> tuple[dict[str, pl.Series], list[pl.DataFrame]]:
+    """The label's columns, and their faults."""
+    columns, own = source.columns, replace(table, faults=[], shown={})
+    verdicts = {
+        "label": table.nulls(pl.Int8),
+        "known_at": table.nulls(pl.Int64),
+        "typology": table.nulls(pl.String),
     }
+    is_unread = pl.repeat(columns.label is not None, len(table.lines), eager=True)
+    if columns.label not in table.cells.columns:
+        return verdicts | {DOUBTFUL: is_unread}, []
+    verdicts["label"] = read_labels(own, columns.label, source.missing)
+    verdicts["typology"] = read_text(own, columns.typology)
+    try:
+        verdicts["known_at"] = times.read_optional(own, columns.known_at)
+    except UserError as error:
+        assert columns.known_at
+        own.reject("label", columns.known_at, own.text(columns.known_at).is_not_null(), str(error))
+    is_unread = ~own.sound()
+    verdicts["label"] = verdicts["label"].set(is_unread, None)
+    faults = [found.with_columns(kind=pl.lit("label")) for found in own.faults]
+    return verdicts | {DOUBTFUL: is_unread}, faults
 
 
 def _read_amounts(

@@ -22,7 +22,7 @@ from aml_pipeline.sources.header import (
 from aml_pipeline.sources.tables import REJECTED_SCHEMA
 
 SHOWN_LENGTH = 200
-_BATCH_ROWS = 500_000
+_CHUNK_ROWS = 500_000
 
 
 class UnsettledError(UserError):
@@ -39,7 +39,8 @@ class RawTable:
     cells: pl.DataFrame
     lines: pl.Series
     faults: list[pl.DataFrame] = field(default_factory=list)
-    evidence: dict[Hashable, pl.Series] = field(default_factory=dict)  # one for a file's batches
+    evidence: dict[Hashable, pl.Series] = field(default_factory=dict)  # one for a file's chunks
+    shown: dict[str, str] = field(default_factory=dict)  # the spelling that the rows have proved
 
     @classmethod
     def concat(cls, pieces: Iterable["RawTable"]) -> "RawTable":
@@ -52,7 +53,7 @@ class RawTable:
         )
 
     def with_earlier(self, question: Hashable, values: pl.Series) -> pl.Series:
-        """The file's evidence on a question of spelling: the earlier batches', then `values`."""
+        """The file's evidence on a question of spelling: the earlier chunks', then `values`."""
         self.evidence[question] = pl.concat([self.evidence.get(question, values.clear()), values])
         return self.evidence[question]
 
@@ -120,15 +121,15 @@ def read_table(file: DataFile, spelling: Spelling, columns: Iterable[str | None]
     return RawTable.concat(read_pieces(file, spelling, columns))
 
 
-def read_batches(file: DataFile, spelling: Spelling, columns: Iterable[str]) -> Iterator[RawTable]:
-    """At least one. A file's text takes more memory than all that is read from it."""
+def read_chunks(file: DataFile, spelling: Spelling, columns: Iterable[str]) -> Iterator[RawTable]:
+    """Yields at least one chunk. A file's text takes more memory than all that is read from it."""
     evidence: dict[Hashable, pl.Series] = {}
     pieces = read_pieces(file, spelling, columns)
     for piece in pieces:
-        batch = replace(piece, evidence=evidence)
-        while len(batch.lines) < _BATCH_ROWS and (following := next(pieces, None)):
-            batch = RawTable.concat([batch, following])
-        yield batch
+        chunk = replace(piece, evidence=evidence)
+        while len(chunk.lines) < _CHUNK_ROWS and (following := next(pieces, None)):
+            chunk = RawTable.concat([chunk, following])
+        yield chunk
 
 
 def read_pieces(

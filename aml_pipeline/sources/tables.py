@@ -15,8 +15,7 @@ Ledger
                currency_received (the last three null where undeclared), `attribute:<name>`
                (Float64 or String), tie, file, line. `tie` is a UInt64 hash of the declared
                non-label fields, which orders payments that share a time.
-    doubtful   id, active_from, active_to: what a label file's rejected rows are about. Only with
-               a label file.
+    doubtful   id, active_from, active_to: what the labels that could not be read are about.
 
 Both
     labels     LABEL_SCHEMA. Every verdict, also those that later ones overrule (see
@@ -35,6 +34,7 @@ import polars as pl
 from aml_pipeline.settings.clock import Clock
 
 ATTRIBUTE = "attribute:"
+BATCH = "batch"  # while payments are read and stored: the number of the file that a row came from
 
 LABEL_SCHEMA = pl.Schema(
     {

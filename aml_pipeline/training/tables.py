@@ -1,4 +1,4 @@
-"""Reads the source files and validates them."""
+"""Reads a ledger's labels or a graph's files, and validates the dataset."""
 
 from pathlib import Path
 from typing import Any
@@ -6,14 +6,17 @@ from typing import Any
 import polars as pl
 
 from aml_pipeline.engine.checked import DOCS, CheckedStep
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import Source
-from aml_pipeline.sources.formats import format_module, read_source
-from aml_pipeline.sources.pinning import digest_sources
+from aml_pipeline.ledger.pinned import pinned_ledger
+from aml_pipeline.ledger.tables import label_tables
+from aml_pipeline.model.time_unit import trained_time_unit
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.formats import files_beside_ledger, format_module, read_source
+from aml_pipeline.sources.known_digests import KnownDigests
 from aml_pipeline.sources.tables import Choice, Tables, compact, whole
-from aml_pipeline.training.time_unit import trained_time_unit
 from aml_pipeline.validation.time_unit import doubt_time_unit
 
 # Later steps read these. Changing one must not read the files again.
@@ -22,32 +25,49 @@ _FOR_VALIDATION = {"max_bad_rows", "columns", "external_accounts", "account_case
 
 
 class SourceTables(Step):
-    asset = "source_tables"
+    """It stores no payment. Those are read from the version of the ledger that the run pinned."""
 
-    @property
-    def _source(self) -> Source:
-        return self.run.settings.source.with_default_unit(trained_time_unit(self.run))
+    asset = "source_tables"
 
     def chosen_modules(self) -> list[str]:
         return [format_module(self.run.settings.source.format)]
 
     def inputs(self) -> dict[str, Any]:
         source = self.run.settings.source.model_dump(exclude=_NOT_FOR_READING)
-        # The clock's unit is the same before and after a run has trained the first model.
-        unit = self._source.clock(dated=False).unit
-        return {"files": list(self.run.sources.items()), "source": source, "unit": unit}
+        # What is held fails validation only while the source still has it.
+        ledger = self.run.ledger and [
+            self.run.ledger.digest,
+            pinned_ledger(self.run).faulty_batches(),
+        ]
+        return {"files": list(self.run.sources.items()), "source": source, "ledger": ledger}
 
     def build(self, folder: Path) -> Summary:
-        tables = read_source(self._source)
-        if digest_sources(self.run.settings) != self.run.sources:
+        run, source = self.run, self.run.settings.source
+        if isinstance(source, PaymentsSource):
+            tables = label_tables(pinned_ledger(run), source)
+        else:
+            tables = read_source(source)
+            self._check_time_unit(tables)
+        now = KnownDigests(run.home, run.dataset).of(files_beside_ledger(source, labels=True))
+        if not now.items() <= run.sources.items():
             raise UserError("The source files changed during the run. Start it again.")
-        self._check_time_unit(tables)
         tables.save(folder)
         return {name: len(frame) for name, frame in tables.frames.items()} | tables.facts.counts
 
+    def load(self, **chosen: Choice) -> Tables:
+        """The named tables, each as its choice makes it while it is read."""
+        tables = Tables.load(self.output().path(), **chosen)
+        if self.run.ledger and "payments" in chosen:
+            payments = chosen["payments"](pinned_ledger(self.run).payments())
+            tables.frames["payments"] = payments.collect(engine="streaming")
+        return tables
+
+    def digest(self) -> str:
+        return value_digest([self.output().digest(), self.run.ledger and self.run.ledger.digest])
+
     def _check_time_unit(self, tables: Tables) -> None:
         """A dataset that was trained with the unit keeps it, and is only warned."""
-        doubt = doubt_time_unit(tables)
+        doubt = doubt_time_unit(tables["nodes"], tables.facts.clock)
         if not doubt:
             return
         if tables.facts.clock.unit != trained_time_unit(self.run):
@@ -60,25 +80,25 @@ class ValidatedTables(CheckedStep):
 
     def inputs(self) -> dict[str, Any]:
         source = self.run.settings.source.model_dump(include=_FOR_VALIDATION)
-        return {"tables": SourceTables(self.run).output().digest(), "source": source}
+        return {"tables": SourceTables(self.run).digest(), "source": source}
 
     def build(self, folder: Path) -> Summary:
         from aml_pipeline.validation.ledger import inspected
         from aml_pipeline.validation.tables import validate_tables
 
-        others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected"), whole)
-        tables = Tables.load(SourceTables(self.run).output().path(), payments=inspected, **others)
+        others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected", "held"), whole)
+        tables = SourceTables(self.run).load(payments=inspected, **others)
         self.write_checks(folder, validate_tables(tables, self.run.settings.source, folder / DOCS))
         tables["rejected"].write_parquet(folder / "quarantine.parquet")
         return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}
 
     def digest(self) -> str:
         self.output()
-        return SourceTables(self.run).output().digest()
+        return SourceTables(self.run).digest()
 
     def load(self, **chosen: Choice) -> Tables:
         self.output()
-        return Tables.load(SourceTables(self.run).output().path(), **chosen)
+        return SourceTables(self.run).load(**chosen)
 
     def between(self, first: int, last: int) -> Tables:
         """A whole graph, or the payments from time `first` to `last`, both inclusive."""

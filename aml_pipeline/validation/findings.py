@@ -52,4 +52,4 @@ def quoted(column: str) -> pl.Expr:
 
 
 def _place(example: dict[str, Any]) -> str:
-    return f"{example['file']}, line {example['line']}: " if "file" in example else ""
+    return f"{example['file']}, line {example['line']}: " if example.get("line") else ""

@@ -12,11 +12,19 @@ from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import empty_tables, incomplete, repeated_ids, unreadable
 
 PLAUSIBLE_YEARS = 25
+_MOST_HELD = 0.1  # as a share of all rows
+_HELD = pl.Schema(
+    {"rule": pl.String, "file": pl.String, "line": pl.Int64, "reason": pl.String, "in_source": bool}
+)
 
 
 def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
-    payments = tables["payments"]
-    bad_rows = unreadable_rows(tables["rejected"], len(payments), max_bad_rows)
+    """The table `held` is there if the payments come from a stored ledger."""
+    payments, held = tables["payments"], tables.frames.get("held", _HELD.to_frame())
+    mendable = held.filter("in_source")
+    is_unread = pl.col("line").is_null() | (pl.col("rule") == "readable_rows")
+    unread = pl.concat([unreadable(tables["rejected"]), _faults(mendable.filter(is_unread))])
+    bad_rows = _unreadable_rows(unread, len(payments), max_bad_rows)
     # Rows in quarantine are out of the data, so they break no other rule.
     rejected = (
         tables["rejected"].clear() if bad_rows.count <= bad_rows.allowed else tables["rejected"]
@@ -26,8 +34,11 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
         "readable_rows": bad_rows,
         "schema": _incomplete_payments(payments),
         "unique_ids": repeated_ids(
-            payments, "Keep one row for each id, or remove columns.id if it names no payment id."
+            payments,
+            "Keep one row for each id, or remove columns.id if it names no payment id.",
+            _faults(mendable.filter(rule="unique_ids")),
         ),
+        "little_is_held": _much_held(held, len(payments)),
         "finite_amounts": _non_finite_amounts(payments, rejected),
         "plausible_times": _placeholder_dates(tables),
         "known_label_values": labels.unknown_values(tables["labels"], rejected),
@@ -44,14 +55,35 @@ def inspected(payments: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def unreadable_rows(rejected: pl.DataFrame, sound_rows: int, max_bad_rows: float) -> Finding:
+def _faults(held: pl.DataFrame) -> pl.DataFrame:
+    return held.select("file", "line", "reason")
+
+
+def _unreadable_rows(faults: pl.DataFrame, sound_rows: int, max_bad_rows: float) -> Finding:
+    """No allowance covers a whole file, which has no line."""
     finding = Finding.of_rows(
-        unreadable(rejected),
+        faults.unique(["file", "line"], keep="first"),
         counted="Unreadable rows",
         fix="Correct these rows, or raise max_bad_rows to quarantine them and go on.",
     )
-    allowed = allowance(max_bad_rows, pl.lit(sound_rows + finding.count))
-    return replace(finding, allowed=int(pl.select(allowed).item()))
+    if faults["line"].has_nulls():
+        return replace(finding, fix="Mend these, or see `aml held` for the other ways.")
+    return replace(finding, allowed=allowed_bad_rows(max_bad_rows, sound_rows + finding.count))
+
+
+def allowed_bad_rows(max_bad_rows: float, rows: int) -> int:
+    return int(pl.select(allowance(max_bad_rows, pl.lit(rows))).item())
+
+
+def _much_held(held: pl.DataFrame, admitted: int) -> Finding:
+    """A model of the remainder would be a model of another ledger."""
+    implausible = held.filter(pl.col("line").is_not_null(), pl.col("rule") != "readable_rows")
+    finding = Finding.of_rows(
+        _faults(implausible),
+        counted="Held payments",
+        fix="Mend, admit or forget them. `aml held` lists them.",
+    )
+    return replace(finding, allowed=allowed_bad_rows(_MOST_HELD, admitted + finding.count))
 
 
 def _incomplete_payments(payments: pl.DataFrame) -> Finding:

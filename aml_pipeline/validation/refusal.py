@@ -1,12 +1,10 @@
 """The table rules for data that is about to be scored, where nobody waits for Data Docs."""
 
-import polars as pl
-
 from aml_pipeline.errors import UserError
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.validation.findings import Finding
 from aml_pipeline.validation.graph import inspect_graph
-from aml_pipeline.validation.ledger import inspect_ledger, unreadable_rows
+from aml_pipeline.validation.ledger import inspect_ledger
 
 
 def refuse_invalid(tables: Tables, max_bad_rows: float = 0) -> Tables:
@@ -14,10 +12,6 @@ def refuse_invalid(tables: Tables, max_bad_rows: float = 0) -> Tables:
     findings = inspect_graph(tables) if is_graph else inspect_ledger(tables, max_bad_rows)
     _refuse(findings)
     return tables
-
-
-def refuse_unreadable(rejected: pl.DataFrame, sound_rows: int, max_bad_rows: float) -> None:
-    _refuse({"readable_rows": unreadable_rows(rejected, sound_rows, max_bad_rows)})
 
 
 def _refuse(findings: dict[str, Finding]) -> None:

@@ -28,9 +28,11 @@ def incomplete(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
     return faulty(rows.filter(pl.any_horizontal(pl.col(*columns).is_null())), reason)
 
 
-def repeated_ids(rows: pl.DataFrame, fix: str) -> Finding:
+def repeated_ids(rows: pl.DataFrame, fix: str, *known: pl.DataFrame) -> Finding:
+    """`known` are faults of this kind that were found before."""
     suspects = rows.select("id", "file", "line").filter(is_repeated(rows["id"]))
     first = pl.col("file", "line").first().over("id").name.prefix("first_")
     repeats = suspects.with_columns(first).filter(~pl.col("id").is_first_distinct())
     reason = pl.format("id {} is also on line {} of {}", quoted("id"), "first_line", "first_file")
-    return Finding.of_rows(faulty(repeats, reason), counted="Rows that repeat an id", fix=fix)
+    faults = [faulty(repeats, reason), *known]
+    return Finding.of_rows(*faults, counted="Rows that repeat an id", fix=fix)

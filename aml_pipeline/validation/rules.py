@@ -19,6 +19,7 @@ LEDGER_RULES = {
     "readable_rows": "No more rows are unreadable than max_bad_rows allows.",
     "schema": "Every payment has an id, a time, a sender and a receiver.",
     "unique_ids": "No payment id occurs twice.",
+    "little_is_held": "Admission holds back no more than a tenth of the payments.",
     "finite_amounts": "Every amount is a finite number.",
     "plausible_times": "No date is a placeholder, decades away from the others.",
     **_LABEL_RULES,
@@ -32,6 +33,17 @@ SPLIT_RULES = {"both_classes": "What is trained on holds licit and illicit label
 LEDGER_SPLIT_RULES = {
     **SPLIT_RULES,
     "no_label_leak": "No declared attribute gives the label away.",
+}
+ADMISSION_RULES = {
+    "readable_files": "Every file can be read, and has the declared columns.",
+    "same_conventions": "Every file writes its dates and its currency sign as the earlier ones do.",
+    "meets_expectations": "No file misses a critical expectation of the dataset's own suite.",
+    "readable_rows": "No more rows are unreadable than max_bad_rows allows.",
+    "plausible_dates": "No gap longer than max_gap parts a payment from the ledger.",
+    "unique_ids": "No file has one id on two different payments.",
+    "no_reused_ids": "A payment with a known id looks like the one that it corrects.",
+    "known_currencies": "Every payment is in a currency that has an exchange rate.",
+    "same_case": "No account that the ledger knows comes in another case.",
 }
 ARRIVAL_RULES = {
     "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",

@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS
-from aml_pipeline.sources.tables import Tables
+from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, Clock
 from aml_pipeline.sources.values.compact_dates import advise_date_format
 
 _YEAR = 365.25 * DAY
@@ -12,10 +11,8 @@ _SAMPLED_ROWS = 10_000
 _FEWEST_DATES = 5  # fewer counts may all spell dates by chance
 
 
-def doubt_time_unit(tables: Tables) -> str | None:
+def doubt_time_unit(rows: pl.DataFrame, clock: Clock) -> str | None:
     """Why the unit must be wrong, with the place and the fix. None where it may be right."""
-    clock = tables.facts.clock
-    rows = tables["nodes" if tables.facts.labelled == "node" else "payments"]
     if clock.dated or rows.is_empty():
         return None
     sample = rows.select("time", "file", "line").gather_every(len(rows) // _SAMPLED_ROWS + 1)

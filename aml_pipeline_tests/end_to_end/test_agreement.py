@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.scoring import score
 from aml_pipeline.governance.candidate import Candidate
 from aml_pipeline.governance.champion import Champion
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline.training.evaluation import Evaluation
 from aml_pipeline_tests.banks import DAYS, day

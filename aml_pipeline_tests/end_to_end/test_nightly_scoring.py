@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from aml_pipeline import load
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.governance.decisions import promote
@@ -17,7 +18,6 @@ from aml_pipeline.orchestration.launch import open_instance, run_job
 from aml_pipeline.scoring.alerts import read_alerts, standing_alerts
 from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.settings.home import Home
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline_tests.banks import bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, rebuilt, score_new, train
 from aml_pipeline_tests.servers import free_port, webhook

@@ -3,11 +3,11 @@ import getpass
 import polars as pl
 import pytest
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.errors import UserError
 from aml_pipeline.governance.decisions import promote, roll_back
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.package import Package
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.banks import DAYS, date_of
 from aml_pipeline_tests.histories import exported_bank

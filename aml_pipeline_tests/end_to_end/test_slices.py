@@ -4,12 +4,12 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.scoring.alerts import read_alerts
+from aml_pipeline.scoring.given_files import score_files
 from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.scoring.period_scores import period_alerts
-from aml_pipeline.scoring.scores import score_files
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.features import CaseSequences, Features
 from aml_pipeline.training.split import SplitCases

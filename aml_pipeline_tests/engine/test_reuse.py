@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine import outputs, stamps
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.training.tables import SourceTables
 from aml_pipeline_tests.banks import bank_home
 

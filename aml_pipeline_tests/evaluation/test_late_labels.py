@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 import yaml
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.settings.home import Home
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.split import SplitCases
 from aml_pipeline.training.tables import SourceTables, ValidatedTables

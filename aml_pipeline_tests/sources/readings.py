@@ -2,11 +2,11 @@
 
 import yaml
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.scoring.ledger_history import LedgerHistory
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline_tests.sources.ledgers import COLUMNS, content
 
 

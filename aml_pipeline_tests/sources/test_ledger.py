@@ -188,7 +188,7 @@ def test_a_file_read_in_batches_is_spelt_as_all_of_its_rows_show(tmp_path, monke
     path = write(tmp_path / "a.csv", HEADER.replace(",", ";"), *rows)
     whole = read(path)
     monkeypatch.setattr("aml_pipeline.sources.csv_rows.BLOCK_LENGTH", 1)
-    monkeypatch.setattr("aml_pipeline.sources.raw_table._BATCH_ROWS", 1)
+    monkeypatch.setattr("aml_pipeline.sources.raw_table._CHUNK_ROWS", 1)
     batched = read(path)
     assert batched["payments"].rows() == whole["payments"].rows()
     assert batched["payments"].select("time", "amount").row(0) == (moment(2022, 4, 3), 1.234)

@@ -4,12 +4,12 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.records import CARD, PROMOTED
 from aml_pipeline.settings.clock import DAY, HOUR, SECOND, Clock
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.training.tables import SourceTables
 from aml_pipeline_tests.graphs import graph_home, graph_tables, write_home

@@ -11,12 +11,12 @@ import pytest
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.coverage import why_unscorable
 from aml_pipeline.model.raw_rows import score_frame
 from aml_pipeline.settings.clock import DAY
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking import registry
 from aml_pipeline.tracking.tracker import Tracker
 from aml_pipeline_tests.released import released_home

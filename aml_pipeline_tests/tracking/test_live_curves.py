@@ -7,8 +7,8 @@ import pytest
 from mlflow.server import app, handlers
 from werkzeug.serving import make_server
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine import progress
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.tracking.tracker import open_store
 from aml_pipeline_tests.graphs import graph_home, graph_tables

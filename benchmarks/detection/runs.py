@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.catalog import catalog
 from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.grid import Grid

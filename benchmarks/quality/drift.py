@@ -7,6 +7,7 @@ from tempfile import mkdtemp
 
 import polars as pl
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine.run import Run
 from aml_pipeline.governance.candidate import Candidate
 from aml_pipeline.model.package import Package
@@ -17,7 +18,6 @@ from aml_pipeline.monitoring.share_drift import LONGEST_POOL
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from benchmarks.detection.runs import build
 from benchmarks.harness import Facts, Session
 from benchmarks.homes import DATASET, write_home

@@ -43,10 +43,19 @@ def complete_rates(
     rates = _follow_conversions(_first_rates(typical, given), conversions)
     if typical.keys() <= rates.keys():
         return dict(given)
-    if (shared := next((name for name in rates if name in earlier), None)) is not None:
-        scale = rates[shared] / earlier[shared]  # the two may be written in different currencies
-        rates = {name: rate * scale for name, rate in earlier.items()} | rates
+    rates = with_further_rates(rates, earlier)
     return _follow_conversions(rates, conversions + _conversions(later_payments))
+
+
+def with_further_rates(
+    rates: Mapping[str, float], further: Mapping[str, float]
+) -> dict[str, float]:
+    """Adds the currencies that only `further` has, if the two have one in common to scale by."""
+    shared = next((name for name in rates if name in further), None)
+    if shared is None:
+        return dict(rates)
+    scale = rates[shared] / further[shared]  # the two may be written in different currencies
+    return {name: rate * scale for name, rate in further.items()} | dict(rates)
 
 
 def _first_rates(typical: Mapping[str, float], given: Mapping[str, float]) -> dict[str, float]:

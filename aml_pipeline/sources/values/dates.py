@@ -15,6 +15,7 @@ _PLAIN_FORMATS = {
     r"^\d{4}-[a-z]{3}-\d{1,2}$": "%Y-%b-%d",
 }
 _ORDERS = {"day_first": "%d-%m", "month_first": "%m-%d"}
+_CLEAR_MAJORITY = 3
 _MONTH_NAME = (
     r"\b(?:(jan)uary|(feb)ruary|(mar)ch|(apr)il|(jun)e|(jul)y|(aug)ust|(sep)t(?:ember)?"
     r"|(oct)ober|(nov)ember|(dec)ember)\b"
@@ -41,18 +42,21 @@ def parse_dates(text: pl.Series, order: str | None) -> pl.Series:
 
 
 def possible_orders(dates: pl.Series) -> list[str]:
-    """The orders of day and month that `dates` leave open; one where it makes no difference."""
+    """The orders of day and month that `dates` leave open; none where it makes no difference.
+
+    A few mistyped dates do not unsettle what many others show.
+    """
     dates = dates.filter(needs_order(dates))
     if _dashed(dates).str.contains(_SHORT_YEAR).any():
         return list(_ORDERS)  # 22/10/07 may even start with the year
     by_day, by_month = (parse_dates(dates, order) for order in _ORDERS)
     if by_day.equals(by_month):
+        return []
+    only_by_day = dates.filter(by_day.is_not_null() & by_month.is_null()).n_unique()
+    only_by_month = dates.filter(by_month.is_not_null() & by_day.is_null()).n_unique()
+    if only_by_day > _CLEAR_MAJORITY * only_by_month:
         return ["day_first"]
-    only_by_day = (by_day.is_not_null() & by_month.is_null()).any()
-    only_by_month = (by_month.is_not_null() & by_day.is_null()).any()
-    if only_by_day == only_by_month:
-        return list(_ORDERS)
-    return ["day_first" if only_by_day else "month_first"]
+    return ["month_first"] if only_by_month > _CLEAR_MAJORITY * only_by_day else list(_ORDERS)
 
 
 def needs_order(dates: pl.Series) -> pl.Series:

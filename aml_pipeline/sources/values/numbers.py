@@ -29,7 +29,8 @@ def find_decimal_mark(table: RawTable, columns: Iterable[str | None]) -> str | N
         telling = table.with_earlier(question, marked.filter(~either)).head(_EVIDENCE_ROWS)
         points, commas = (parse_numbers(telling, mark).count() for mark in ".,")
         if points or commas:
-            return "." if points >= commas else ","
+            table.shown["decimal_mark"] = "." if points >= commas else ","
+            return table.shown["decimal_mark"]
         # Where commas part the fields, nobody groups thousands with points.
         has_commas = marked.filter(either).str.contains(",", literal=True).any()
         if either.any() and not has_commas and table.delimiter in (",", None):
@@ -91,6 +92,7 @@ def drop_currency_sign(table: RawTable, column: str) -> None:
     signs = cells.str.extract(_CURRENCY_SIGN).drop_nulls().unique()
     if table.with_earlier(("currency sign", column), signs).n_unique() == 1:
         table.cells = table.cells.with_columns(cells.str.replace(_CURRENCY_SIGN, ""))
+        table.shown.setdefault("currency_sign", signs[0])
 
 
 def _tidy(text: pl.Series) -> pl.Series:

@@ -184,6 +184,9 @@ def _find_order(table: RawTable, column: str, days: pl.Series) -> str:
             f"{place} may have the day or the month first, and the other dates do not settle it. "
             "Set `date_order` to day_first or month_first, or set `date_format`."
         )
+    if not orders:
+        return "day_first"
+    table.shown["date_order"] = orders[0]
     return orders[0]
 
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import yaml
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.alerts.reasons import explain_targets
 from aml_pipeline.catalog import data_entries
 from aml_pipeline.errors import UserError
@@ -15,7 +16,6 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.clock import DAY, FOREVER
 from aml_pipeline.settings.features import FeatureSettings
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.training.features import PLAN, Features
 from aml_pipeline_tests.features.ledger.ledgers import (
     all_accounts,

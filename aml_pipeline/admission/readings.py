@@ -1,0 +1,93 @@
+"""Which of a dataset's ledgers is read, and what its new rows are held to.
+
+Training reads as the settings say. A model reads as it was trained to, which is usually the same.
+"""
+
+from contextlib import suppress
+
+from aml_pipeline.engine.outputs import CorruptOutputError
+from aml_pipeline.engine.run import Run
+from aml_pipeline.errors import UserError
+from aml_pipeline.features.ledger.money import UNNAMED
+from aml_pipeline.features.ledger.rates import with_further_rates
+from aml_pipeline.features.ledger.windows import duration_words
+from aml_pipeline.ledger.shelf import Shelf, meaning_of
+from aml_pipeline.ledger.standards import Standards
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.time_unit import trained_time_unit
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.sources import PaymentsSource
+
+
+def shelf_of(run: Run) -> Shelf:
+    return Shelf(run.home, run.dataset)
+
+
+def training_source(run: Run) -> PaymentsSource:
+    source = run.settings.source
+    assert isinstance(source, PaymentsSource)
+    return source.with_default_unit(trained_time_unit(run))
+
+
+def model_source(run: Run, card: Card) -> PaymentsSource:
+    """The settings of the ledger that the model scores."""
+    own, reading = training_source(run), card.reading(run.settings.source)
+    assert isinstance(reading, PaymentsSource)
+    return own if meaning_of(reading) == meaning_of(own) else reading
+
+
+def scoring_source(run: Run) -> PaymentsSource:
+    """That of the champion, where there is one."""
+    card = _card(run, Archive.of(run).standing().champion)
+    return model_source(run, card) if card else training_source(run)
+
+
+def standards_for(run: Run, source: PaymentsSource) -> Standards:
+    standing, settings = Archive.of(run).standing(), run.settings
+    champion, predecessor = _card(run, standing.champion), _card(run, standing.predecessor)
+    is_scored = champion and meaning_of(model_source(run, champion)) == meaning_of(source)
+    return Standards(
+        max_gap=microseconds(settings.max_gap),
+        retention=_retention(run, champion),
+        rated_currencies=_rated_currencies(run, champion) if champion and is_scored else None,
+        suite=settings.expectations,
+        is_trained=bool(predecessor and _has_same_columns(predecessor, source)),
+    )
+
+
+def _card(run: Run, version: int | None) -> Card | None:
+    """A damaged model must not prevent the training of its successor."""
+    with suppress(CorruptOutputError):
+        if version and (card := Archive.of(run).card(version)).plan:
+            return card
+    return None
+
+
+def _rated_currencies(run: Run, champion: Card) -> list[str] | None:
+    assert champion.plan
+    rates = with_further_rates(champion.plan.money.rates, run.settings.features.exchange_rates)
+    return sorted(rates.keys() - {UNNAMED}) or None
+
+
+def _has_same_columns(card: Card, source: PaymentsSource) -> bool:
+    trained = card.reading(card.trained_source())
+    assert isinstance(trained, PaymentsSource)
+    then, now = meaning_of(trained), meaning_of(source)
+    return all(then[name] == now[name] for name in ("columns", "time_unit"))
+
+
+def _retention(run: Run, champion: Card | None) -> int | None:
+    retention = run.settings.retention
+    if retention is None:
+        return None
+    if retention != run.home.settings(run.dataset).retention:
+        raise UserError("retention deletes payments for good, so only aml.yaml can set it.")
+    if champion and not champion.cases.spans_whole_file:
+        needed = champion.look_back + champion.hindsight + microseconds(run.settings.period)
+        if microseconds(retention) < needed:
+            raise UserError(
+                f"retention is {retention}, but the champion of {run.dataset} needs "
+                f"{duration_words(needed)} of payments to score a period. Raise it."
+            )
+    return microseconds(retention)

@@ -1,0 +1,104 @@
+"""The step that admits what is new in a dataset's source, and says what it held back."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from aml_pipeline.admission.readings import (
+    scoring_source,
+    shelf_of,
+    standards_for,
+    training_source,
+)
+from aml_pipeline.engine.checks import Check
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.step import Outcome
+from aml_pipeline.errors import UserError
+from aml_pipeline.ledger.admit import Admitted, admit
+from aml_pipeline.ledger.editing import forget_expired
+from aml_pipeline.ledger.held import held_checks
+from aml_pipeline.ledger.retention import kept_from
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.validation.suite_file import suite_checks
+
+
+def admit_dataset(run: Run, for_scoring: bool, accept_losses: bool = False) -> Admitted:
+    """Where training and the champion read two ledgers, neither may miss a file that then goes."""
+    shelf, sources = shelf_of(run), [training_source(run), scoring_source(run)]
+    wanted, other = reversed(sources) if for_scoring else sources
+    admitted = admit_to(run, wanted, accept_losses)
+    if shelf.folder(other) != admitted.ledger.folder and shelf.latest(other).number is not None:
+        with suppress(UserError):  # the run that reads that ledger reports its trouble
+            admit_to(run, other, accept_losses)
+    _expire_others(run, admitted.ledger, standards_for(run, wanted).retention)
+    if note := gone_note(admitted.ledger, run.dataset):
+        run.log(note)
+    return admitted
+
+
+def admit_to(run: Run, source: PaymentsSource, accept_losses: bool = False) -> Admitted:
+    return admit(shelf_of(run), source, standards_for(run, source), run.log, accept_losses)
+
+
+def _expire_others(run: Run, ledger: LedgerVersion, retention: int | None) -> None:
+    if retention is None:
+        return
+    first_kept = kept_from(ledger.contents.span, retention, ledger.clock.dated)
+    with ledger.folder.lock:
+        for other in shelf_of(run).all():
+            if other.name != ledger.name and other.clock == ledger.clock:
+                forget_expired(other, first_kept)
+
+
+def gone_note(ledger: LedgerVersion, dataset: str) -> str | None:
+    standing = ledger.contents.standing()
+    gone = sum(standing.get(batch.number, 0) for batch in ledger.contents.batches if batch.is_gone)
+    if not gone:
+        return None
+    return (
+        f"The ledger keeps {gone:,} payments that the source no longer has. "
+        f"To drop them, run: aml forget {dataset} --gone"
+    )
+
+
+def failed_checks(run: Run, ledger: LedgerVersion) -> list[Check]:
+    return [check for check in _held_checks(run, ledger) if not check.passed]
+
+
+def _held_checks(run: Run, ledger: LedgerVersion) -> list[Check]:
+    return held_checks(ledger, run.dataset, training_source(run).max_bad_rows)
+
+
+@dataclass(frozen=True)
+class Admission:
+    run: Run
+    for_scoring: bool
+
+    def materialise(self) -> Outcome:
+        admitted = admit_dataset(self.run, self.for_scoring)
+        ledger = admitted.ledger
+        checks = _held_checks(self.run, ledger)
+        failed = [check for check in checks if not check.passed]
+        span = ledger.contents.span
+        metadata = {
+            "payments": sum(ledger.contents.standing().values()),
+            "newly_read": admitted.files_read,
+            "rows_read": admitted.rows_read,
+            "rows_replaced_or_expired": admitted.rows_removed,
+            "held": sum(check.count for check in failed),
+            "held_by": ", ".join(check.rule for check in failed),
+            "span": " to ".join(map(ledger.clock.write, span)) if span else "",
+            "version": str(ledger.number),
+            "delta_table": ledger.folder.table,
+        }
+        version = value_digest(ledger.digest)[:32]
+        return Outcome(version, metadata, [*checks, *self._own_checks(ledger)])
+
+    def _own_checks(self, ledger: LedgerVersion) -> list[Check]:
+        suite = self.run.settings.expectations
+        present = [batch for batch in ledger.contents.batches if batch.is_current]
+        return [
+            Check.of(name, [batch.unmet[name] for batch in present if name in batch.unmet])
+            for name in (suite_checks(suite) if suite else ())
+        ]

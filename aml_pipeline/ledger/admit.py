@@ -1,0 +1,246 @@
+"""Brings a ledger up to date with its source, in one commit or none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from aml_pipeline.engine.fingerprints import file_digest
+from aml_pipeline.errors import UserError
+from aml_pipeline.ledger import plausibility, retention
+from aml_pipeline.ledger.contents import Batch, Page, Span
+from aml_pipeline.ledger.doubts import doubt_bookings
+from aml_pipeline.ledger.index import Index
+from aml_pipeline.ledger.intake import Intake, spans_by_batch
+from aml_pipeline.ledger.listing import Listing
+from aml_pipeline.ledger.losses import refuse_losses
+from aml_pipeline.ledger.restating import Withdrawal, find_withdrawal
+from aml_pipeline.ledger.revision import Arriving, Revision
+from aml_pipeline.ledger.rows import row_schema, with_state
+from aml_pipeline.ledger.shelf import Shelf
+from aml_pipeline.ledger.spelling import files_to_read_again, spelling_of
+from aml_pipeline.ledger.spool import Spool
+from aml_pipeline.ledger.standards import Standards
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources import attributes
+from aml_pipeline.sources.conventions import ChangedConventionError
+from aml_pipeline.sources.formats import ledger_format, mapped_source
+from aml_pipeline.sources.payment_reader import PaymentReader
+from aml_pipeline.sources.places import open_place
+from aml_pipeline.sources.tables import BATCH
+from aml_pipeline.validation.time_unit import doubt_time_unit
+
+Log = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Admitted:
+    ledger: LedgerVersion
+    files_read: int = 0
+    rows_read: int = 0
+    rows_removed: int = 0  # that stood before, and were restated or have expired
+
+
+def admit(
+    shelf: Shelf,
+    source: PaymentsSource,
+    standards: Standards,
+    log: Log = lambda message: None,
+    accept_losses: bool = False,
+) -> Admitted:
+    with shelf.folder(source).lock:
+        before = shelf.latest(source)
+        before.folder.sweep(before.number, before.contents)
+        try:
+            with open_place(source, before.contents.watermark) as place:
+                listing = Listing(place, source, before.contents.model_copy(deep=True))
+                return _Admission(shelf, source, standards, log, before, listing).run(accept_losses)
+        except BaseException:
+            latest = shelf.latest(source)
+            latest.folder.sweep(latest.number, latest.contents)
+            raise
+
+
+@dataclass
+class _Admission:
+    shelf: Shelf
+    source: PaymentsSource
+    standards: Standards
+    log: Log
+    before: LedgerVersion
+    listing: Listing
+
+    def __post_init__(self) -> None:
+        self.after, self.mapped = self.listing.contents, mapped_source(self.source)
+        self.ids = Index(self.before.folder, self.after.id_index)
+
+    def run(self, accept_losses: bool) -> Admitted:
+        before, after = self.before, self.after
+        intake = self._read()
+        sound = [batch for batch in self.listing.new if not batch.held_by]
+        if before.number is None:
+            self._refuse_bad_start(intake, sound)
+        days = intake.days([batch.number for batch in sound])
+        span = plausibility.plausible_span(days, before.contents.span, self.standards.max_gap)
+        self._describe(sound, days, span)
+        withdrawal = find_withdrawal(before, self.listing, intake.spool)
+        removed = self._revise(intake, days, span, withdrawal)
+        self._keep_unreadable(intake.rejected([batch.number for batch in sound]), withdrawal)
+        self._close_batches(withdrawal)
+        refuse_losses(self.shelf, before, after, accept_losses)
+        if after == before.contents:
+            before.folder.sweep(before.number, before.contents)
+            return Admitted(before)
+        number = before.folder.commit(before.contents, after)
+        ledger = LedgerVersion(before.folder, number, after)
+        return Admitted(ledger, len(self.listing.new), int(days["rows"].sum()), removed)
+
+    def _read(self) -> Intake:
+        after, listing, suite = self.after, self.listing, self.standards.suite
+        after.spelling = spelling_of(self.mapped, self.standards)
+        after.suite = file_digest(suite) if suite else None
+        again = files_to_read_again(self.before, after, has_news=bool(listing.changed()))
+        spool = Spool(self.before.folder.scratch(), row_schema(after.reading["attributes"]))
+        intake, as_written = Intake(self.mapped, spool, self.ids, self.log), set()
+
+        def opened() -> Any:
+            for number, table in listing.open_new(again):
+                if listing.new[-1].digest in after.as_written:
+                    as_written.add(number)
+                yield number, table
+
+        mend = ledger_format(self.source).mend
+        reader = PaymentReader(self.mapped, after.conventions, mend, as_written)
+        for parsed in reader.read(opened()):
+            intake.add(parsed)
+        intake.flush()
+        for batch in listing.new:
+            if error := reader.unlabelled.get(batch.number):
+                batch.no_labels = listing.place.shown(str(error))
+            if error := reader.refused.get(batch.number):
+                is_change = isinstance(error, ChangedConventionError)
+                batch.held_by = "same_conventions" if is_change else "readable_files"
+                batch.held_because = listing.place.shown(str(error))
+        if suite:
+            self._apply_suite()
+        attributes.settle(after.conventions, intake.tally)
+        return intake
+
+    def _apply_suite(self) -> None:
+        readable = [batch for batch in self.listing.new if not batch.held_by]
+        if not readable:
+            return
+        from aml_pipeline.validation.own_suite import OwnSuite
+
+        assert self.standards.suite
+        suite, source = OwnSuite(self.standards.suite), self.after.conventions.fill_in(self.mapped)
+        for batch, table in self.listing.tables_of(readable):
+            unmet = suite.check(table, source)
+            batch.unmet = {one.check: self.listing.place.shown(one.message) for one in unmet}
+            critical = [batch.unmet[one.check] for one in unmet if one.is_critical]
+            if critical and batch.digest not in self.after.as_written:
+                batch.held_by, batch.held_because = "meets_expectations", " ".join(critical)
+
+    def _refuse_bad_start(self, intake: Intake, sound: list[Batch]) -> None:
+        """Trouble with the first files is more likely in the settings, so nothing is stored."""
+        if not self.listing.new:
+            pattern = self.listing.place.pattern
+            raise UserError(f"{pattern}: there is no such file, or no table in it. Correct `path`.")
+        unreadable = [batch for batch in self.listing.new if batch.held_by == "readable_files"]
+        doubts = [doubt_bookings(self.listing, sound, self.mapped)] if sound else []
+        clock = self.source.clock(bool(self.after.conventions.dated))
+        doubts.append(doubt_time_unit(intake.sample(), clock))
+        if unreadable and not (sound and self.standards.is_trained):
+            raise UserError(unreadable[0].held_because)
+        for doubt in filter(None, doubts):
+            if not self.standards.is_trained:
+                raise UserError(doubt)
+            self.log(f"{doubt} Until then, the dataset is read as it was trained.")
+
+    def _describe(self, sound: list[Batch], days: pl.DataFrame, span: Span | None) -> None:
+        spans = spans_by_batch(days, span)
+        rows = dict(days.group_by(BATCH).agg(pl.sum("rows")).iter_rows())
+        for batch in sound:
+            batch.span, batch.rows = spans.get(batch.number), rows.get(batch.number, 0)
+        # A row that a new version repeats is a repeat, and not a second payment of the export.
+        for batch in self.listing.ended:
+            if batch.is_overwritten or batch.kind == "delta":
+                batch.export += f" before {self.before.contents.next_batch}"
+        if len(sound) == len(self.listing.new):
+            self.after.watermark = self.listing.place.watermark
+
+    def _revise(
+        self, intake: Intake, days: pl.DataFrame, span: Span | None, withdrawal: Withdrawal
+    ) -> int:
+        after, is_dated = self.after, bool(self.after.conventions.dated)
+        after.numeric_attributes = attributes.numeric_attributes(self.mapped, after.conventions)
+        after.rated_currencies = self.standards.rated_currencies
+        self._first_kept = retention.kept_from(span, self.standards.retention, is_dated)
+        expired = retention.is_expired(self._first_kept)
+        arriving = None if days.is_empty() else self._arriving(intake, days, span, expired)
+        pages = self.before.contents.pages
+        reviewed = [page for page in pages if withdrawal.touches(page) or self._is_due(page)]
+
+        def leaving(rows: pl.DataFrame) -> pl.Series:
+            return withdrawal.chooses(rows) | rows.select(expired).to_series()
+
+        revision = Revision(self.before, after, self.ids, arriving, reviewed, leaving)
+        revision.apply()
+        return revision.removed
+
+    def _arriving(
+        self, intake: Intake, days: pl.DataFrame, span: Span | None, expired: pl.Expr
+    ) -> Arriving:
+        accounts, index = intake.accounts(), Index(self.before.folder, self.after.account_index)
+        respelt = accounts.clear()
+        if not self.source.account_case:
+            respelt = plausibility.respelt_accounts(accounts, index)
+            self.after.account_index = index.runs
+        forgotten = retention.is_forgotten(accounts, self.shelf.forgotten_accounts())
+        is_sound = pl.col(BATCH).is_in(days[BATCH].unique().implode())
+        clock = self.source.clock(bool(self.after.conventions.dated))
+
+        def screen(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = with_state(rows.lazy().filter(is_sound, ~forgotten), stands=False).collect()
+            rows = plausibility.hold_stray_dates(rows, span, clock)
+            return plausibility.hold_respelt(rows, respelt).filter(~expired)
+
+        return Arriving(intake.spool, days.select("first", "last").rows(), screen)
+
+    def _is_due(self, page: Page) -> bool:
+        """Whether the page has rows that have expired, or that new standards may judge otherwise."""
+        old, new = self.before.contents, self.after
+        if page.span and page.span[0] < self._first_kept:
+            return True
+        if old.numeric_attributes != new.numeric_attributes:
+            return True
+        if old.rated_currencies == new.rated_currencies:
+            return False
+        rated = new.rated_currencies
+        is_unrated = rated is not None and any(paid not in rated for paid, _ in page.currencies)
+        return bool(page.held) or is_unrated
+
+    def _keep_unreadable(self, rejected: pl.DataFrame, withdrawal: Withdrawal) -> None:
+        spans = {batch.number: batch.span for batch in self.after.batches if batch.span}
+        expired = [number for number, span in spans.items() if span[1] < self._first_kept]
+        stored = self.before.unreadable()
+        kept = pl.concat([stored.filter(~pl.col(BATCH).is_in(list(withdrawal.spans))), rejected])
+        kept = kept.filter(~pl.col(BATCH).is_in(expired))
+        self._unreadable_batches = set(kept[BATCH])
+        if not kept.equals(stored):
+            self.after.unreadable = self.before.folder.write_side_table(kept)
+
+    def _close_batches(self, withdrawal: Withdrawal) -> None:
+        """Drops the batches that have left the source and of which nothing remains."""
+        for batch in self.after.batches:
+            batch.is_overwritten |= batch.number in withdrawal.spans
+        used = self._unreadable_batches.union(*(page.batches for page in self.after.pages))
+        self.after.batches = [
+            batch
+            for batch in self.after.batches
+            if batch.is_current
+            or batch.number in used
+            or (batch.held_by and not batch.is_overwritten)
+        ]

@@ -1,0 +1,111 @@
+"""What one version of a ledger holds. It is stored as JSON beside the rows."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from aml_pipeline.sources.conventions import Conventions
+
+Span = tuple[int, int]  # of time, inclusive
+
+
+class Batch(BaseModel):
+    """One version of one file, of a zip's entry or of a query's result."""
+
+    number: int
+    path: str  # within the source
+    name: str  # what its rows have in the `file` column
+    kind: Literal["file", "part", "delta", "increment"]
+    origin: str  # the file, folder of parts or Delta table whose later versions may restate it
+    export: str  # identical rows of one export are separate payments
+    stamp: str  # cheap to learn, and different whenever the digest is
+    digest: str
+    modified: float
+    is_current: bool = True  # whether the source still has this version
+    is_overwritten: bool = False  # whether a later version has taken its place
+    is_forgotten: bool = False  # so it is not read again until it changes
+    rows: int = 0
+    span: Span | None = None  # of the rows that are not stray
+    no_labels: str | None = None  # why its label column could not be read
+    held_by: str | None = None  # the rule under which the whole batch is held
+    held_because: str = ""
+    unmet: dict[str, str] = {}  # the user's expectations that it misses, with their messages
+
+    @property
+    def is_gone(self) -> bool:
+        """A query gives each row once, so its earlier increments still stand for the source."""
+        return not self.is_current and self.kind != "increment"
+
+
+class Page(BaseModel):
+    """The rows from the time `first` until the next page's, in two files named by their digests."""
+
+    first: int
+    last: int
+    payments: str | None  # the rows that stand, which are the Delta table's
+    aside: str | None  # the rows that are held, or that a later batch has replaced
+    span: Span | None  # of the rows that stand
+    standing: dict[int, int]  # how many rows stand, by batch
+    batches: list[int]  # that have any row here
+    held: int
+    days: dict[
+        int, tuple[int, int]
+    ]  # by each day's start: how many rows stand, and their ties' sum
+    currencies: list[tuple[str | None, str | None]]  # the pairs of paid and received that stand
+    overruled: list[tuple[int, int]]  # batches, each with one that has its payments otherwise
+
+    @property
+    def payments_file(self) -> str | None:
+        return self.payments and f"payments/since={self.first}/{self.payments}.parquet"
+
+    @property
+    def aside_file(self) -> str | None:
+        return self.aside and side_file(self.aside)
+
+
+class Contents(BaseModel):
+    reading: dict[str, Any]  # the settings that make this ledger what it is
+    spelling: dict[str, Any] = {}  # the other settings that its files were read with
+    conventions: Conventions = Conventions()
+    batches: list[Batch] = []  # where two have one payment, the later in this list stands
+    next_batch: int = 1
+    pages: list[Page] = []
+    watermark: str | None = None
+    # The rows were last judged by these.
+    numeric_attributes: list[str] = []
+    rated_currencies: list[str] | None = None
+    suite: str | None = None
+    # These name tables and indexes beside the pages.
+    unreadable: str | None = None
+    decisions: str | None = None
+    id_index: list[str] = []
+    account_index: list[str] = []
+    # These are the digests of files that the user has decided about.
+    as_written: list[str] = []  # admitted although they depart from the conventions or the suite
+    given_up: list[str] = []  # left behind in another ledger
+    edits: int = 0  # how often the user has admitted or forgotten something
+    retired: dict[str, float] = {}  # the files of earlier versions, and when each fell out of use
+
+    @property
+    def span(self) -> Span | None:
+        """From the first payment that stands to the last, which is the ledger's "now"."""
+        spans = [page.span for page in self.pages if page.span]
+        return (spans[0][0], spans[-1][1]) if spans else None
+
+    def standing(self) -> dict[int, int]:
+        """How many rows stand, for each batch that has any."""
+        counts: dict[int, int] = {}
+        for page in self.pages:
+            for batch, rows in page.standing.items():
+                counts[batch] = counts.get(batch, 0) + rows
+        return counts
+
+    def files(self) -> set[str]:
+        """All that a reader of this version may open."""
+        names = [name for page in self.pages for name in (page.payments_file, page.aside_file)]
+        names += [side_file(digest) for digest in (self.unreadable, self.decisions) if digest]
+        return {name for name in names if name}
+
+
+def side_file(digest: str) -> str:
+    return f"aside/{digest}.parquet"

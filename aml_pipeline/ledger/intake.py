@@ -1,0 +1,94 @@
+"""Parses new batches onto disk, and keeps in memory only what is needed to judge them."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from aml_pipeline.ledger.contents import Span
+from aml_pipeline.ledger.index import Index, hashes
+from aml_pipeline.ledger.rows import UNREADABLE
+from aml_pipeline.ledger.spool import Spool
+from aml_pipeline.settings.clock import DAY
+from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.sources import attributes
+from aml_pipeline.sources.payment_reader import Parsed
+from aml_pipeline.sources.tables import BATCH
+
+_DAYS = pl.Schema({BATCH: pl.Int32(), "first": pl.Int64(), "last": pl.Int64(), "rows": pl.UInt32()})
+_SPOOLED_ROWS = 200_000
+_SAMPLED_ROWS = 2_000  # of each chunk
+_LOG_SECONDS = 10
+
+
+@dataclass
+class Intake:
+    source: LedgerSource
+    spool: Spool
+    ids: Index
+    log: Callable[[str], None]
+    tally: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self._waiting: list[pl.DataFrame] = []
+        self._days, self._rejected = [_DAYS.to_frame()], [UNREADABLE.to_frame()]
+        self._accounts = [pl.Series("account", dtype=pl.String)]
+        self._samples = [self.spool.schema.to_frame().select("time", "file", "line")]
+        self._rows, self._logged_at = 0, time.monotonic()
+
+    def add(self, parsed: Parsed) -> None:
+        self._rejected.append(parsed.rejected)
+        self._waiting.append(parsed.payments)
+        if sum(map(len, self._waiting)) >= _SPOOLED_ROWS:
+            self.flush()
+
+    def flush(self) -> None:
+        if not sum(map(len, self._waiting)):
+            return
+        rows, self._waiting = pl.concat(self._waiting), []
+        self.spool.add(rows)
+        if self.source.columns.id:
+            self.ids.add(hashes(rows["id"]), rows["time"].to_numpy())
+        days = rows.group_by(BATCH, pl.col("time") // DAY)
+        days = days.agg(first=pl.min("time"), last=pl.max("time"), rows=pl.len())
+        self._days.append(days.select(_DAYS.names()))
+        self._note_accounts(pl.concat([rows["sender"], rows["receiver"]]).unique())
+        self.tally.update(attributes.tally(rows, self.source.attributes))
+        sample = rows.select("time", "file", "line").gather_every(len(rows) // _SAMPLED_ROWS + 1)
+        self._samples.append(sample)
+        self._rows += len(rows)
+        if time.monotonic() > self._logged_at + _LOG_SECONDS:
+            self.log(f"ledger: {self._rows:,} rows read")
+            self._logged_at = time.monotonic()
+
+    def days(self, batches: list[int]) -> pl.DataFrame:
+        """For each day of each batch: its `first` time, its `last` time and its count of `rows`."""
+        return pl.concat(self._days).filter(pl.col(BATCH).is_in(batches))
+
+    def rejected(self, batches: list[int]) -> pl.DataFrame:
+        return pl.concat(self._rejected).filter(pl.col(BATCH).is_in(batches)).sort(BATCH, "line")
+
+    def accounts(self) -> pl.Series:
+        return pl.concat(self._accounts).unique()
+
+    def sample(self) -> pl.DataFrame:
+        """The time, file and line of some rows."""
+        return pl.concat(self._samples)
+
+    def _note_accounts(self, accounts: pl.Series) -> None:
+        self._accounts.append(accounts.alias("account"))
+        if sum(map(len, self._accounts)) > 2 * len(self._accounts[0]):
+            self._accounts = [_own_copy(self.accounts())]
+
+
+def spans_by_batch(days: pl.DataFrame, within: Span | None) -> dict[int, Span]:
+    days = days.filter(pl.col("first").is_between(*within)) if within else days.clear()
+    spans = days.group_by(BATCH).agg(pl.min("first"), pl.max("last"))
+    return {batch: (first, last) for batch, first, last in spans.iter_rows()}
+
+
+def _own_copy(text: pl.Series) -> pl.Series:
+    """Polars' text points into the buffers of the chunk that it came from, and keeps them alive."""
+    return pl.Series(text.name, text.to_arrow(compat_level=pl.CompatLevel.oldest()))

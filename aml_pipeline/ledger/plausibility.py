@@ -1,0 +1,100 @@
+"""What makes a readable row implausible against the ledger: its date, currency or spelling."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.ledger.contents import Span
+from aml_pipeline.ledger.index import Index, hashes
+from aml_pipeline.ledger.rows import hold
+from aml_pipeline.settings.clock import Clock
+from aml_pipeline.sources.attributes import stray_words
+from aml_pipeline.validation.findings import quoted
+from aml_pipeline.validation.rows import unreadable
+
+_SMALL_SHARE = 0.1  # of the largest stretch, below which a new ledger's outlying stretch is stray
+
+
+def plausible_span(days: pl.DataFrame, ledger: Span | None, max_gap: int) -> Span | None:
+    """The ledger's span, with all that no long gap parts from it.
+
+    `days` has the `first` time, the `last` time and the count of `rows` of each day's new rows.
+    """
+    days = days.select("first", "last", pl.col("rows").cast(pl.Int64), is_ledger=False)
+    if ledger:
+        days = pl.concat([days, pl.DataFrame([(*ledger, 0, True)], days.schema, orient="row")])
+    if days.is_empty():
+        return None
+    gap = pl.col("first") - pl.col("last").cum_max().shift()
+    stretches = (
+        days.sort("first")
+        .group_by((gap > max_gap).fill_null(False).cum_sum().alias("stretch"))
+        .agg(pl.min("first"), pl.max("last"), pl.sum("rows"), pl.any("is_ledger"))
+    )
+    is_large = pl.col("rows") >= _SMALL_SHARE * pl.max("rows")
+    first, last = (
+        stretches.filter("is_ledger" if ledger else is_large)
+        .select(pl.min("first"), pl.max("last"))
+        .row(0)
+    )
+    return first, last
+
+
+def hold_stray_dates(rows: pl.DataFrame, span: Span | None, clock: Clock) -> pl.DataFrame:
+    is_stray = ~rows["time"].is_between(*span) if span else rows["time"].is_not_null()
+    if not span or not is_stray.any():
+        return rows
+    strays = rows["time"].filter(is_stray).unique()
+    written = pl.col("time").replace_strict(strays, list(map(clock.write, strays)), default=None)
+    others = " to ".join(map(clock.write, span))
+    why = pl.format(f"the time {{}} lies far from the other payments, of {others}", written)
+    return hold(rows, "plausible_dates", is_stray, why)
+
+
+def respelt_accounts(accounts: pl.Series, index: Index) -> pl.Series:
+    """Those that the ledger knows only in another case. New ones are added to the index."""
+    keys, spellings = hashes(accounts.str.to_lowercase()), hashes(accounts)
+    places, known = index.find(keys)
+    is_respelt = np.zeros(len(accounts), bool)
+    is_respelt[places] = True
+    is_respelt[places[known == spellings[places]]] = False
+    note_accounts(accounts.filter(~np.isin(np.arange(len(accounts)), places)), index)
+    return accounts.filter(is_respelt)
+
+
+def note_accounts(accounts: pl.Series, index: Index) -> list[str]:
+    """Makes these spellings known. Returns the index's files."""
+    index.add(hashes(accounts.str.to_lowercase()), hashes(accounts))
+    index.finish()
+    return index.runs
+
+
+def hold_respelt(rows: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
+    for side in ("sender", "receiver") if len(accounts) else ():
+        why = pl.format("earlier payments have the account {} in another case", quoted(side))
+        rows = hold(rows, "same_case", pl.col(side).is_in(accounts.implode()), why)
+    return rows
+
+
+def lacks_rate(rated: Collection[str] | None) -> pl.Expr:
+    """A payment has a worth if either of its sides is in a currency that has a rate."""
+    if rated is None:
+        return pl.col("currency").is_null() & False
+    has_other_side = (
+        pl.col("currency_received").is_in(rated) & pl.col("amount_received").is_finite()
+    )
+    return ~pl.col("currency").is_in(rated).fill_null(True) & ~has_other_side.fill_null(False)
+
+
+def hold_unusable(
+    rows: pl.DataFrame, numeric: Collection[str], rated: Collection[str] | None
+) -> pl.DataFrame:
+    """Holds the rows that a model could not read. A change in the settings can release them."""
+    strays = stray_words(rows, numeric)
+    if len(strays):
+        reasons = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+        reasons = reasons.scatter(strays["index"], unreadable(strays)["reason"])
+        rows = hold(rows, "readable_rows", reasons.is_not_null(), pl.lit(reasons))
+    why = pl.format("the currency {} has no exchange rate", quoted("currency"))
+    return hold(rows, "known_currencies", lacks_rate(rated), why)

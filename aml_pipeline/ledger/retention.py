@@ -1,0 +1,42 @@
+"""Which rows are too old to keep, and which belong to someone who was forgotten."""
+
+import time
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.ledger.contents import Span
+from aml_pipeline.ledger.index import hashes
+from aml_pipeline.ledger.rows import RULE
+from aml_pipeline.settings.clock import DAY, FOREVER, SECOND
+
+
+def kept_from(span: Span | None, retention: int | None, is_dated: bool) -> int:
+    """The first time that is kept. A date in the future must not hurry the end of older rows."""
+    if not span or retention is None:
+        return -FOREVER
+    now = min(span[1], int(time.time()) * SECOND) if is_dated else span[1]
+    return (now - retention) // DAY * DAY
+
+
+def is_expired(first_kept: int) -> pl.Expr:
+    """A stray date says nothing of a payment's age."""
+    return (pl.col("time") < first_kept) & pl.col(RULE).ne_missing("plausible_dates")
+
+
+def account_keys(accounts: pl.Series) -> np.ndarray:
+    """The note that an account was forgotten must not itself name the account."""
+    return hashes(accounts.str.to_lowercase())
+
+
+def is_forgotten(accounts: pl.Series, until: dict[int, int]) -> pl.Expr:
+    """Later payments are kept, or forgetting someone would hide what they go on to do."""
+    if not until:
+        return pl.col("time").is_null()
+    keys = account_keys(accounts)
+    is_named = np.isin(keys, list(until))
+    ends = dict(zip(accounts.filter(is_named), map(until.get, keys[is_named]), strict=True))
+    return pl.any_horizontal(
+        pl.col("time") <= pl.col(side).replace_strict(ends, default=-FOREVER, return_dtype=pl.Int64)
+        for side in ("sender", "receiver")
+    )

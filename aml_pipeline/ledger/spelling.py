@@ -1,0 +1,43 @@
+"""Which files must be read again because the settings that spell them out have changed."""
+
+from typing import Any
+
+from aml_pipeline.ledger.contents import Contents
+from aml_pipeline.ledger.standards import Standards
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.settings.sources import LedgerSource, Spelling
+from aml_pipeline.sources.payment_ids import LABEL_FIELDS
+from aml_pipeline.sources.tables import BATCH
+
+# Setting one of these for the first time cannot change a file that was read without a fault.
+_SETTLING = {"date_order", "decimal_mark", "date_format", "delimiter"}
+
+
+def spelling_of(source: LedgerSource, standards: Standards) -> dict[str, Any]:
+    spelling = {name: getattr(source, name) for name in Spelling.model_fields}
+    spelling |= {name: getattr(source.columns, name) for name in LABEL_FIELDS}
+    return spelling | {
+        "external_accounts": source.external_accounts,
+        "missing": source.missing if source.columns.label else None,
+        "retention": standards.retention,
+    }
+
+
+def files_to_read_again(before: LedgerVersion, after: Contents, has_news: bool) -> set[str]:
+    """A file that is held whole is also tried again when others come, as they may settle it."""
+    old, new = before.contents.spelling, after.spelling
+    current = [
+        batch for batch in before.contents.batches if batch.is_current and not batch.is_forgotten
+    ]
+    changed = {name for name in new if old.get(name) != new[name]}
+    if any(name not in _SETTLING or old.get(name) is not None for name in changed):
+        return {batch.path for batch in current}
+    faulty = set(before.unreadable()[BATCH]) if changed else set()
+    may_pass = changed or has_news or before.contents.suite != after.suite
+    return {
+        batch.path
+        for batch in current
+        if batch.number in faulty
+        or (batch.held_by and (may_pass or batch.digest in after.as_written))
+        or (batch.unmet and before.contents.suite != after.suite)
+    }

@@ -1,0 +1,14 @@
+"""What new rows are held to, beside the source's own settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Standards:
+    max_gap: int  # the longest empty time that may part a row from the ledger
+    retention: int | None = None
+    rated_currencies: list[str] | None = None  # None where no model says which have a rate
+    suite: Path | None = None  # the user's own expectations
+    # A model was trained on this reading, so doubts about the reading itself only warn.
+    is_trained: bool = False

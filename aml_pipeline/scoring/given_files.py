@@ -1,0 +1,84 @@
+"""Scores files that are given by hand. They are not admitted, and they raise no alerts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import Output
+from aml_pipeline.engine.run import Run
+from aml_pipeline.errors import UserError
+from aml_pipeline.ledger.plausibility import lacks_rate
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.scoring.history import GraphHistory, History
+from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
+from aml_pipeline.scoring.period_scores import recorded_columns
+from aml_pipeline.scoring.periods import Calendar
+from aml_pipeline.scoring.scores import append_scores
+from aml_pipeline.scoring.sliced_scoring import ScoredSlice, SlicedScoring
+from aml_pipeline.settings.clock import FOREVER
+from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.file_versions import source_file_digest
+from aml_pipeline.sources.files import find_paths
+from aml_pipeline.sources.formats import pointed_at, read_source
+from aml_pipeline.sources.matching import find_rows
+from aml_pipeline.validation.refusal import refuse_invalid
+
+
+def score_files(run: Run, paths: Sequence[Path]) -> Output:
+    """Every case in the files, with the dataset's ledger as their history."""
+    calendar = Calendar.of(run, Archive.of(run).champion())
+    card, source = calendar.card, calendar.source
+    files = {str(file): source_file_digest(file) for path in paths for file in find_paths(path)}
+    seen = list(files.values())
+    if isinstance(source, PaymentsSource):
+        ledger = ledger_of(run, card)
+        given = _read_payments(calendar, source, paths, ledger)
+        history = None if card.cases.spans_whole_file else ledger
+        seen += [history.digest] if history else []
+        ranked = _rank_given(calendar, LedgerHistory(run, history, card, given), given)
+    else:
+        graph = GraphHistory(run, pointed_at(source, paths), card)
+        ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)
+    return append_scores(
+        calendar, ranked, {"files": list(files), "input_digest": value_digest(seen)}
+    )
+
+
+def _read_payments(
+    calendar: Calendar, source: PaymentsSource, paths: Sequence[Path], ledger: LedgerVersion
+) -> pl.DataFrame:
+    numeric = dict.fromkeys(calendar.card.numeric_attributes, True)
+    conventions = ledger.contents.conventions.model_copy(update={"is_numeric": numeric})
+    tables = read_source(source, paths, labels=False, conventions=conventions)
+    payments = refuse_invalid(tables, source.max_bad_rows)["payments"]
+    if len(tables["rejected"]):
+        calendar.run.log(f"{len(tables['rejected']):,} rows are in quarantine")
+    for row in payments.filter(lacks_rate(ledger.contents.rated_currencies)).iter_rows(named=True):
+        raise UserError(
+            f"{row['file']}, line {row['line']}: the currency {row['currency']!r} has no exchange "
+            "rate. Correct it, or add its rate to features.exchange_rates."
+        )
+    return payments
+
+
+def _rank_given(calendar: Calendar, history: History, given: pl.DataFrame) -> pl.DataFrame:
+    review, (first, last) = calendar.card.cases.review_period, given["time"].sort().gather([0, -1])
+    last = (last // review + 1) * review - 1 if review else last
+    if calendar.card.cases.unit == "payment":
+        column, wanted = "case_id", given["id"]
+    else:
+        column, wanted = "account", pl.concat([given["sender"], given["receiver"]])
+    ranked = _rank_between(calendar, history, first, last)
+    return ranked.filter(find_rows(ranked[column], wanted).is_not_null())
+
+
+def _rank_between(calendar: Calendar, history: History, first: int, last: int) -> pl.DataFrame:
+    scoring = SlicedScoring(calendar.run, calendar.version, history.reader)
+    return pl.concat(scoring.each(scoring.spans(history.rows_by_period, first, last), _recorded))
+
+
+def _recorded(found: ScoredSlice) -> pl.DataFrame:
+    return recorded_columns(found.ranked)
