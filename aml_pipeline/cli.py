@@ -117,11 +117,11 @@ def study(
 @aml.command()
 @click.argument("name")
 @click.argument("files", nargs=-1, type=_PATH)
-@click.option("--out", required=True, type=_PATH, help="A .parquet or .csv file to write.")
+@click.option("--out", required=True, help="A .parquet or .csv file to write, here or in s3://.")
 @_set
 @_config
 def score(
-    name: str, files: tuple[Path, ...], out: Path, assignments: tuple[str, ...], config: Path | None
+    name: str, files: tuple[Path, ...], out: str, assignments: tuple[str, ...], config: Path | None
 ) -> None:
     """Score every case in FILES with the champion.
 
@@ -134,13 +134,13 @@ def score(
 
 @aml.command()
 @click.argument("name")
-@click.option("--out", required=True, type=_PATH, help="A .parquet, .csv or .html file to write.")
+@click.option("--out", required=True, help="A .parquet, .csv or .html file, here or in s3://.")
 @click.option("--since", metavar="DATE", help="Leave out earlier periods.")
 @click.option("--history", is_flag=True, help="Give every revision, not only the latest.")
 @click.option("--verdicts", is_flag=True, help="Write a label file for investigators to fill in.")
 @_config
 def alerts(
-    name: str, out: Path, since: str | None, history: bool, verdicts: bool, config: Path | None
+    name: str, out: str, since: str | None, history: bool, verdicts: bool, config: Path | None
 ) -> None:
     """Export the alerts that were issued, latest period first."""
     from aml_pipeline.commands.scoring import export_alerts

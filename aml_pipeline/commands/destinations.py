@@ -6,7 +6,7 @@ digest holds nobody's work, and may be replaced.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,11 @@ from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.layers import flatten, merge
+from aml_pipeline.settings.remotes import Bucket, is_s3_url
 from aml_pipeline.settings.sources import Source
 from aml_pipeline.sources.files import would_find
+
+Pattern = Path | Bucket
 
 _LABELS = "labels.path"
 _PATH_SETTINGS = ("path", "patterns", "nodes.path", "edges.path", _LABELS)
@@ -29,9 +32,12 @@ _PATH_SETTINGS = ("path", "patterns", "nodes.path", "edges.path", _LABELS)
 class Destination:
     home: Home
     path: Path
-    also_read: Sequence[Path] = ()  # files, folders or globs that only this command reads
+    also_read: Sequence[Pattern] = ()  # files, folders or globs that only this command reads
     labels_of: str | None = None  # the dataset that is meant to read the file as labels
     payments_of: str | None = None  # the dataset that is meant to read the file as payments
+
+    def __str__(self) -> str:
+        return str(self.path)
 
     def check(self) -> None:
         """Call this before any work, so that a refusal costs nothing."""
@@ -46,7 +52,7 @@ class Destination:
         """
         self.check_place()
         with FileLock(self._note.with_suffix(".lock")):
-            with drafting(self.path) as draft:
+            with self._drafting() as draft:
                 yield draft
                 digest = file_digest(draft)
                 # Both digests are noted first, since a kill may come before or after the rename.
@@ -67,27 +73,35 @@ class Destination:
             raise UserError(f"Cannot write {self.path}: {problem}. Choose another place.")
         if target == self.home.settings_file or self.home.state in target.parent.parents:
             raise UserError(f"{self.path} is among the home's own files. Choose another place.")
+        self._check_is_no_input()
+
+    def _drafting(self) -> AbstractContextManager[Path]:
+        return drafting(self.path)
+
+    def _check_is_no_input(self) -> None:
         for reader, pattern in self._inputs():
             if self._is_found_by(pattern):
                 raise UserError(
-                    f"{self.path} is or would become an input of {reader}, which reads {pattern}. "
+                    f"{self} is or would become an input of {reader}, which reads {pattern}. "
                     "Choose another place."
                 )
 
     def _check_is_untouched(self) -> None:
-        if not self.path.exists() or not self.path.stat().st_size:
-            return
         try:
-            is_untouched = file_digest(self.path) in self._remembered()
+            is_untouched = self._present_digest() in (None, *self._remembered())
         except PermissionError:
             is_untouched = False
         if not is_untouched:
             raise UserError(
-                f"{self.path} exists, and is not as aml last wrote it, so it may hold someone's "
+                f"{self} exists, and is not as aml last wrote it, so it may hold someone's "
                 "work. Choose another name, or move or delete it first."
             )
 
-    def _inputs(self) -> Iterator[tuple[str, Path]]:
+    def _present_digest(self) -> str | None:
+        """None where there is nothing to lose."""
+        return file_digest(self.path) if self.path.exists() and self.path.stat().st_size else None
+
+    def _inputs(self) -> Iterator[tuple[str, Pattern]]:
         """Each reader with a file, folder or glob of its own, unless the file is meant for it."""
         sources = {name: _source_settings(self.home, name) for name in self.home.datasets}
         sheet_columns = _label_columns(sources[self.labels_of]) if self.labels_of else None
@@ -102,21 +116,22 @@ class Destination:
             yield from ((f"dataset {name}", pattern) for pattern in patterns.values())
         yield from (("this command", pattern) for pattern in self.also_read)
 
-    def _is_found_by(self, pattern: Path) -> bool:
+    def _is_found_by(self, pattern: Pattern) -> bool:
         try:
-            return would_find(pattern, self.path.absolute())
+            return isinstance(pattern, Path) and would_find(pattern, self.path.absolute())
         except (PermissionError, UserError):
             return False  # a closed folder or a faulty glob finds nothing
 
     @property
-    def _note(self) -> Path:
-        """Named after the path from aml.yaml, so that it still holds when the home moves."""
+    def _lasting_name(self) -> Path | str:
+        """The path from aml.yaml, which still holds when the home moves."""
         target, folder = self.path.resolve(), self.home.settings_file.parent
-        name = target.relative_to(folder) if target.is_relative_to(folder) else target
-        return (
-            self.home.state_folder("exports")
-            / f"{value_digest(os.fsencode(name).hex())[:32]}.digests"
-        )
+        return target.relative_to(folder) if target.is_relative_to(folder) else target
+
+    @property
+    def _note(self) -> Path:
+        name = value_digest(os.fsencode(self._lasting_name).hex())[:32]
+        return self.home.state_folder("exports") / f"{name}.digests"
 
     def _remembered(self) -> list[str]:
         return self._note.read_text().split() if self._note.exists() else []
@@ -126,7 +141,7 @@ class Destination:
             draft.write_text("\n".join(digests))
 
 
-def source_patterns(source: Source) -> dict[str, Path]:
+def source_patterns(source: Source) -> dict[str, Pattern]:
     """The files, folders and globs that a source reads, by the name of their setting."""
     return _patterns(flatten(source.model_dump()), Path())
 
@@ -140,11 +155,19 @@ def _source_settings(home: Home, dataset: str) -> dict[str, Any]:
         return flatten(merge([entry])) if isinstance(entry, dict) else {}
 
 
-def _patterns(settings: Mapping[str, Any], folder: Path) -> dict[str, Path]:
+def _patterns(settings: Mapping[str, Any], folder: Path) -> dict[str, Pattern]:
     if settings.get("format") == "elliptic":
         return {}  # it reads three files by name, and no command writes those
-    given = {name: settings[name] for name in _PATH_SETTINGS if settings.get(name)}
-    return {name: folder / Path(str(path)).expanduser() for name, path in given.items()}
+    patterns: dict[str, Pattern] = {}
+    for name in _PATH_SETTINGS:
+        section = name.removesuffix("path")
+        place = settings.get(f"{section}s3_url") or settings.get(name)
+        if is_s3_url(place):
+            with suppress(ValueError):  # a faulty URL finds nothing
+                patterns[name] = Bucket.at(str(place))
+        elif place:
+            patterns[name] = folder / Path(str(place)).expanduser()
+    return patterns
 
 
 def _label_columns(settings: Mapping[str, Any]) -> list[Any]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import polars as pl
 
+from aml_pipeline.commands.bucket_destinations import destination_at
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.nights import following_night
@@ -39,14 +40,14 @@ _COLUMNS = pl.Schema(
 
 
 def score(
-    config: Path | None, dataset: str, files: Sequence[Path], out: Path, assignments: Sequence[str]
+    config: Path | None, dataset: str, files: Sequence[Path], out: str, assignments: Sequence[str]
 ) -> None:
     home, overrides = Home.locate(config), parse_assignments(assignments)
     _check_format(out, ".parquet", ".csv")
     archive, paths = _archive(home, dataset), [file.resolve() for file in files]
     archive.champion()
     source = home.settings(dataset, overrides=overrides).source
-    destination = Destination(home, out, also_read=[*paths, *source_patterns(source).values()])
+    destination = destination_at(home, out, also_read=[*paths, *source_patterns(source).values()])
     destination.check()
     if paths:
         with at_work(home), progress_on_stderr() as log:
@@ -85,11 +86,11 @@ def _write_scores(records: list[Output], destination: Destination) -> None:
     with destination.writing() as draft:
         write_table(table, draft)
     counts = f"{len(table):,} cases, {table['flagged'].sum():,} flagged"
-    click.echo(f"{counts}: {destination.path}", err=True)
+    click.echo(f"{counts}: {destination}", err=True)
 
 
 def export_alerts(
-    config: Path | None, dataset: str, out: Path, since: str | None, history: bool, verdicts: bool
+    config: Path | None, dataset: str, out: str, since: str | None, history: bool, verdicts: bool
 ) -> None:
     from aml_pipeline.reports.alert_files import write_alerts
     from aml_pipeline.scoring.alerts import current_alerts, read_alerts
@@ -97,7 +98,7 @@ def export_alerts(
     _check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
     home = Home.locate(config)
     archive = _archive(home, dataset)
-    destination = Destination(home, out, labels_of=dataset if verdicts else None)
+    destination = destination_at(home, out, labels_of=dataset if verdicts else None)
     destination.check()
     clock = archive.card(archive.champion()).cases.clock
     records = sorted(archive.alerts.all(), key=lambda record: -record.summary["period"])
@@ -127,7 +128,7 @@ def _write_sheet(
     with destination.writing() as draft:
         layout.write(rows, draft)
     listed = rows["alert_id"].n_unique()
-    click.echo(f"{listed:,} alerts: {destination.path}\n{layout.instructions()}", err=True)
+    click.echo(f"{listed:,} alerts: {destination}\n{layout.instructions()}", err=True)
     if listed < len(alerts):
         click.echo(f"{len(alerts) - listed:,} more have no payments left in the dataset.", err=True)
 
@@ -139,8 +140,8 @@ def explain_account(config: Path | None, dataset: str, identity: str, as_of: str
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))
 
 
-def _check_format(out: Path, *suffixes: str) -> None:
-    if out.suffix.lower() not in suffixes:
+def _check_format(out: str, *suffixes: str) -> None:
+    if Path(out).suffix.lower() not in suffixes:
         raise UserError(
             f"Cannot tell the format of {out}. End its name in {' or '.join(suffixes)}."
         )

@@ -78,4 +78,6 @@ def describe_source(source: Source) -> dict[str, Any]:
     for section in (described, described.get("nodes", {}), described.get("edges", {})):
         if "path" in section:
             section["path"] = "."
+        section.pop("sql", None)
+        section.pop("s3_url", None)
     return described

@@ -1,6 +1,7 @@
-"""What the automation looks at: the files on disk and the runs in progress."""
+"""What the automation looks at: the source files and the runs in progress."""
 
 import time
+from pathlib import Path
 
 import dagster as dg
 
@@ -9,21 +10,48 @@ from aml_pipeline.orchestration.recovery import fail_dead_runs, has_marker
 from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
+from aml_pipeline.settings.remotes import Bucket
+from aml_pipeline.settings.sources import Source
 
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED]
 _ACTIVE = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 _LONGEST_START_SECONDS = _LONGEST_WAIT_SECONDS = 3600
 
 
-def file_states(settings: Settings, labels: bool) -> list[tuple[str, int, float]]:
-    """Each source file with its size and when it last changed."""
+def file_states(
+    settings: Settings, labels: bool, queries: bool = True
+) -> list[tuple[str, int, float]]:
+    """Each source file or object with its size and when it last changed, and each query's count."""
     from aml_pipeline.sources.file_versions import latest_commits
-    from aml_pipeline.sources.formats import source_files
+    from aml_pipeline.sources.remote_states import object_states, query_state
 
-    paths = source_files(settings.source, labels)
+    source = settings.source
+    paths = _local_files(source, labels)
     # A Delta table can delete rows or add a column without touching any of its files.
     found = {path: path.stat() for path in [*paths, *latest_commits(paths)]}
-    return [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
+    states = [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
+    for table in source.tables(labels):
+        if isinstance(table.remote, Bucket):
+            states += object_states(table.remote, source.labels_apart_from(table))
+        elif table.sql and queries:
+            states.append(query_state(table.sql))
+    return states
+
+
+def _local_files(source: Source, labels: bool) -> list[Path]:
+    from aml_pipeline.sources.files import find_paths
+    from aml_pipeline.sources.formats import source_files
+    from aml_pipeline.sources.label_file import listed_label_files
+
+    tables = source.tables(labels)
+    if not any(table.remote for table in tables):
+        return source_files(source, labels)
+    paths = []
+    for table in tables:
+        if not table.remote:
+            apart = listed_label_files(source.labels_apart_from(table))
+            paths += find_paths(table.path, but=apart, required=False)
+    return paths
 
 
 def wait_for_files(settings: Settings) -> None:
@@ -33,7 +61,9 @@ def wait_for_files(settings: Settings) -> None:
         time.time() + _LONGEST_WAIT_SECONDS,
     )
     while time.time() < deadline:
-        age = time.time() - max(changed for _, _, changed in file_states(settings, labels=True))
+        # A query is never half written, so there is nothing to wait for.
+        states = file_states(settings, labels=True, queries=False)
+        age = time.time() - max((changed for _, _, changed in states), default=0)
         if not 0 <= age < settle:
             return
         time.sleep(settle - age)

@@ -1,5 +1,6 @@
 """The building blocks of every settings section."""
 
+import re
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
@@ -25,11 +26,20 @@ def _beside_settings_file(path: Path, info: ValidationInfo) -> Path:
         raise ValueError(f"{path.parts[0]} is nobody's home; write the path in full") from None
 
 
+def _refuse_url(path: object) -> object:
+    if isinstance(path, str) and re.match(r"[\w+]+://", path):
+        raise ValueError(
+            "this is not a path on this machine; only the `path` of payments, labels, nodes or "
+            "edges may be an s3:// URL, and a database goes under `sql`"
+        )
+    return path
+
+
 def _checked_duration(text: str) -> str:
     microseconds(text)
     return text
 
 
-DataPath = Annotated[Path, AfterValidator(_beside_settings_file)]
+DataPath = Annotated[Path, BeforeValidator(_refuse_url), AfterValidator(_beside_settings_file)]
 Duration = Annotated[str, AfterValidator(_checked_duration)]
 Moment = Annotated[float | datetime | date, BeforeValidator(parse_moment)]

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from aml_pipeline.settings.base import DataPath, Section
+from aml_pipeline.settings.base import DataPath
 from aml_pipeline.settings.clock import TimeUnit
+from aml_pipeline.settings.remotes import Table
 from aml_pipeline.settings.source_base import LabelFile, Source, refuse_shared_columns
 
 _NUMBERED = re.compile(r"(.*)\{(\d{1,4})\.\.(\d{1,4})\}(.*)")
@@ -43,10 +44,11 @@ class EllipticSource(NodesSource):
     path: DataPath = Field(description="The folder or zip that holds the three CSV files.")
 
 
-class NodeFile(Section):
+class NodeFile(Table):
     """A graph's nodes: a row for each, or for each node and time."""
 
-    path: DataPath = Field(description="A CSV or Parquet file.")
+    role = "nodes"
+
     id: str = Field(description="The column of node ids.")
     label: str | None = Field(None, description="The column of labels, if this file has them.")
     features: FeatureNames = Field(
@@ -77,10 +79,11 @@ class NodeFile(Section):
         return self
 
 
-class EdgeFile(Section):
+class EdgeFile(Table):
     """A graph's edges, in the direction of the money."""
 
-    path: DataPath = Field(description="A CSV or Parquet file.")
+    role = "edges"
+
     source: str = Field(description="The column of the paying node.")
     target: str = Field(description="The column of the paid node.")
     time: str | None = Field(

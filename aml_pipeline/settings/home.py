@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.layers import find_blanks, merge, resolve, validated
+from aml_pipeline.settings.layers import STATE_FOLDER, find_blanks, merge, resolve, validated
 from aml_pipeline.settings.operations import HomeSettings
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.reading import parse_yaml, suggest
@@ -40,7 +40,7 @@ class Home:
                 f"There is no settings file at {file}. Run `aml init`, or name one with "
                 "--config or AML_CONFIG."
             )
-        return cls(file, Path(os.environ.get("AML_STATE") or file.parent / ".aml").resolve())
+        return cls(file, Path(os.environ.get("AML_STATE") or file.parent / STATE_FOLDER).resolve())
 
     def reread(self) -> "Home":
         """The file may have changed since a long-lived process loaded it."""
@@ -127,4 +127,5 @@ class Home:
         entry = self.datasets[dataset]
         if not isinstance(entry, dict):
             raise UserError(f"{self.settings_file}: dataset {dataset} needs `format:` and more.")
-        return resolve([self.shared, entry, overrides or {}], preset, self.settings_file, dataset)
+        layers = [self.shared, entry, overrides or {}]
+        return resolve(layers, preset, self.settings_file, dataset, self.state)

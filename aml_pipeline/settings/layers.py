@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.operations import HomeSettings
+from aml_pipeline.settings.passwords import without_passwords
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.presets import FORMAT_DEFAULTS, FORMAT_PRESETS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reading import suggest
@@ -18,6 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # A value that starts with this mark is a blank. The words after the mark say what to write.
 BLANK = "???"
+STATE_FOLDER = ".aml"
 
 _UNKNOWN_NAME = ("extra_forbidden", "unexpected_keyword_argument")  # pydantic's kinds of error
 _BESIDE_THE_SOURCE = [name for name in Settings.model_fields if name != "source"]
@@ -56,16 +58,23 @@ def find_blanks(entry: Mapping[str, Any]) -> dict[str, str]:
 
 
 def validated(
-    model: type[Model], values: Any, file: Path, place: str, *also_known: type[BaseModel]
+    model: type[Model],
+    values: Any,
+    file: Path,
+    place: str,
+    *also_known: type[BaseModel],
+    copies: Path | None = None,
 ) -> Model:
+    """`copies` is the folder for the local copies of a dataset's remote tables."""
     try:
-        return model.model_validate(values, context={"folder": file.parent})
+        return model.model_validate(values, context={"folder": file.parent, "copies": copies})
     except ValidationError as error:
         sections: list[type[BaseModel]] = [model, *also_known]
         known = [name for section in sections for name in describe_settings(section)]
         known += sorted({name.partition(".")[0] for name in known if "." in name})
         problems = "\n".join(f"  {_explain(problem, known)}" for problem in error.errors())
-        raise UserError(f"{file}, {place} (with any overrides):\n{problems}") from error
+    # It is raised out here, since pydantic's error quotes the values, and so any password.
+    raise UserError(f"{file}, {place} (with any overrides):\n{problems}")
 
 
 def _explain(problem: Any, known: Sequence[str]) -> str:
@@ -79,10 +88,16 @@ def _explain(problem: Any, known: Sequence[str]) -> str:
     reason = problem["msg"].removeprefix("Value error, ")
     if isinstance(problem["input"], dict):
         return f"{name}: {reason}" if name else reason
-    return f"{name} is {problem['input']!r}: {reason}"
+    return f"{name} is {without_passwords(repr(problem['input']))}: {reason}"
 
 
-def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, dataset: str) -> Settings:
+def resolve(
+    layers: Sequence[Mapping[str, Any]],
+    preset: str,
+    file: Path,
+    dataset: str,
+    state: Path | None = None,
+) -> Settings:
     if preset not in PRESETS:
         raise UserError(f"There is no preset {preset!r}.{suggest(preset, PRESETS)}")
     given, place = merge(layers), f"dataset {dataset}"
@@ -99,7 +114,8 @@ def resolve(layers: Sequence[Mapping[str, Any]], preset: str, file: Path, datase
     values = merge([ledger_defaults, FORMAT_DEFAULTS.get(format_name, {}), *presets, given])
     # A misspelt name goes to the source, so that it is reported beside the name that is missing.
     own = {name: values.pop(name) for name in _BESIDE_THE_SOURCE if name in values}
-    source = validated(source_type, values, file, place, Settings, HomeSettings)
+    copies = (state or file.parent / STATE_FOLDER) / "remote" / dataset
+    source = validated(source_type, values, file, place, Settings, HomeSettings, copies=copies)
     return validated(Settings, own | {"source": source}, file, place)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Duration, Section
+from aml_pipeline.settings.remotes import Table
 from aml_pipeline.settings.source_base import ColumnNames, LabelFile, Source, refuse_shared_columns
 
 Labelled = Literal["payment", "account"]
@@ -29,10 +30,11 @@ class LedgerLabelFile(LabelFile):
         return "payment" if re.search("payment|transaction|transfer|^txn?[ _]?id", name) else None
 
 
-class PaymentsSource(Source):
+class PaymentsSource(Table, Source):
     """What every ledger format has."""
 
-    path: DataPath = Field(description="A file, a folder or a glob.")
+    role = "payments"
+
     unit: Literal["payment", "account"] = Field("payment", description="What gets a score.")
     review_period: Duration = Field(
         "30d", description="The time that an account's case covers, where labels say when."
@@ -56,6 +58,20 @@ class PaymentsSource(Source):
     trusted_attributes: list[str] = Field(
         [], description="Attributes to keep although they seem to give the label away."
     )
+
+    @model_validator(mode="after")
+    def _increments_have_ids(self) -> Self:
+        if self.sql and self.sql.watermark and not self.has_id_column:
+            raise ValueError(
+                "with sql.watermark, only its id tells a changed payment from a new one; name "
+                "the column in columns.id, under format: ledger, or remove the watermark"
+            )
+        return self
+
+    @property
+    def has_id_column(self) -> bool:
+        """No known layout has one."""
+        return False
 
     @property
     def missing(self) -> Literal["unknown", "licit"]:
@@ -152,6 +168,10 @@ class LedgerSource(PaymentsSource):
         if strangers := [name for name in self.text_attributes if name not in self.attributes]:
             raise ValueError(f"text_attributes names {strangers[0]!r}; add it to attributes too")
         return self
+
+    @property
+    def has_id_column(self) -> bool:
+        return self.columns.id is not None
 
     @property
     def has_label_column(self) -> bool:

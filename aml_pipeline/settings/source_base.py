@@ -7,8 +7,9 @@ from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from aml_pipeline.settings.base import DataPath, Section
+from aml_pipeline.settings.base import Section
 from aml_pipeline.settings.clock import Clock, TimeUnit
+from aml_pipeline.settings.remotes import Table
 
 
 def column_key(name: str) -> str:
@@ -97,15 +98,27 @@ class Source(Spelling):
         """These settings, with `unit` where they name none."""
         return self.model_copy(update={"time_unit": self.time_unit or unit})
 
+    def tables(self, labels: bool = True) -> list[Table]:
+        """The sections that may be remote, with the label files last if `labels` asks for them."""
+        sections = [self, *(getattr(self, name) for name in type(self).model_fields)]
+        tables = [section for section in sections if isinstance(section, Table)]
+        return [table for table in tables if labels or not isinstance(table, LabelFile)]
+
+    def labels_apart_from(self, table: Table) -> "LabelFile | None":
+        """The label files that `table` leaves out where they share its folder."""
+        labels: LabelFile | None = getattr(self, "labels", None)
+        return None if table is labels else labels
+
     def clock(self, dated: bool) -> Clock:
         """The clock of times that were read with these settings. Dates have no use for a unit."""
         return Clock(dated, self.time_unit or "day")
 
 
-class LabelFile(Spelling):
+class LabelFile(Table, Spelling):
     """Labels kept in files of their own. Spelling that is not set here is the dataset's."""
 
-    path: DataPath = Field(description="A file, a folder or a glob.")
+    role = "labels"
+
     id: ColumnNames = Field(description="The column or columns of the payment, account or node.")
     label: str | None = Field(
         None, description="The column of labels; without one, every row is illicit."

@@ -10,6 +10,7 @@ from aml_pipeline.settings.ledger_sources import (
     LetterCase,
     PaymentsSource,
 )
+from aml_pipeline.settings.remotes import Table
 from aml_pipeline.settings.source_base import LabelFile, Source, Spelling, column_key
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "PaymentsSource",
     "Source",
     "Spelling",
+    "Table",
     "column_key",
 ]
 

@@ -15,7 +15,10 @@ def start_run(
     overrides: Mapping[str, Any] | None = None,
     labels: bool = True,
 ) -> Run:
+    from aml_pipeline.sources.fetching import fetch_tables
+
     settings = home.settings(dataset, preset, overrides)
+    fetch_tables(settings.source, labels)
     return Run(home, dataset, preset, settings, digest_sources(settings, labels))
 
 
