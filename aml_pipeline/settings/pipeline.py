@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, create_model, field_validator, model_validator
 
-from aml_pipeline.settings.base import Duration, Moment, Section
+from aml_pipeline.settings.base import DataPath, Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.compute import ComputeSettings
@@ -122,6 +122,9 @@ class _Settings(Section):
     )
     upstream: list[Annotated[str, Field(pattern=r"^[^/]+(/[^/]+)*$")]] = Field(
         [], description="The Dagster assets that write the files, such as warehouse/bookings."
+    )
+    expectations: DataPath | None = Field(
+        None, description="The JSON file of a Great Expectations suite for each payments file."
     )
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()
