@@ -12,6 +12,10 @@ from aml_pipeline.settings.registry import DETECTORS
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.training.names import detector_asset, detector_work, encoder_asset, variants
 from aml_pipeline.validation import rules
+from aml_pipeline.validation.suite_file import suite_checks
+
+LEDGER = "ledger"
+Purpose = Literal["admission", "training", "arrivals", "scoring"]
 
 _FEATURE_SETS = {
     "lf": "Local features (LF): what each case says about itself.",
@@ -28,9 +32,14 @@ class Entry:
     arguments: tuple[str, ...] = ()
     checks: dict[str, str] = field(default_factory=dict)
     blocking: bool = True  # whether a failed check withholds the output
-    job: Literal["training", "arrivals", "scoring"] = "training"
+    job: Purpose = "training"
     reads_source: bool = False  # so it follows the dataset's `upstream` assets
     work: Work | None = None  # where it is heavy: the kind that sets its pool and its requests
+
+    @property
+    def jobs(self) -> tuple[str, ...]:
+        """Admission has no job of its own. It starts both of the jobs that read new rows."""
+        return ("training", "arrivals") if self.job == "admission" else (self.job,)
 
     def bind(self, run: Run, *more: Any) -> Any:
         module, _, name = self.step.rpartition(".")
@@ -64,7 +73,7 @@ _OPERATING_ENTRIES = [
         "arrivals",
         "scoring.arrivals.Arrivals",
         ("champion",),
-        "Reads and validates the files that are new, and finds the periods to score.",
+        "Finds the periods that new or corrected rows leave to be scored.",
         checks=rules.ARRIVAL_RULES,
         blocking=False,
         job="arrivals",
@@ -111,7 +120,30 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     entries.append(Entry("evaluation", "training.evaluation.Evaluation", compared, description))
     scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
     entries += [replace(entry, work=entry.work and scoring) for entry in _OPERATING_ENTRIES]
+    if isinstance(settings.source, PaymentsSource):
+        entries = [_ledger_entry(settings), *map(_after_ledger, entries)]
     return {entry.name: entry for entry in entries}
+
+
+def _ledger_entry(settings: Settings) -> Entry:
+    own_checks = suite_checks(settings.expectations) if settings.expectations else {}
+    return Entry(
+        LEDGER,
+        "admission.step.Admission",
+        (),
+        "Every payment that was admitted, once. What is implausible is held back.",
+        checks=rules.ADMISSION_RULES | own_checks,
+        blocking=False,
+        job="admission",
+        reads_source=True,
+    )
+
+
+def _after_ledger(entry: Entry) -> Entry:
+    """Only the ledger reads a source of payments, and the other assets read the ledger."""
+    if not entry.reads_source:
+        return entry
+    return replace(entry, needs=(LEDGER, *entry.needs), reads_source=False)
 
 
 def data_entries(settings: Settings) -> list[Entry]:
@@ -122,7 +154,7 @@ def data_entries(settings: Settings) -> list[Entry]:
             "source_tables",
             "training.tables.SourceTables",
             (),
-            "The source files, read into tables.",
+            "A ledger's labels, or a graph's files, read into tables.",
             reads_source=True,
             work="cpu",
         ),

@@ -3,11 +3,13 @@
 import gc
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.orchestration.outages import explaining_outages
+from aml_pipeline.validation.rules import ADMISSIBLE_RULES, ADMISSION_RULES
 
 _PATH = click.Path(path_type=Path)
 _config = click.option(
@@ -61,6 +63,69 @@ def simulate(name: str, payments: int, seed: int, config: Path | None) -> None:
     from aml_pipeline.commands.homes import add_simulated_bank
 
     add_simulated_bank(config, name, payments, seed)
+
+
+@aml.command()
+@click.argument("name")
+@click.option("--held", is_flag=True, help="Also admit the held rows and files as they are.")
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    type=click.Choice(ADMISSIBLE_RULES),
+    help="Admit only what this rule holds.",
+)
+@click.option("--file", "files", multiple=True, metavar="GLOB", help="Only what is held of these.")
+@click.option(
+    "--anew", is_flag=True, help="Go on without the payments that new settings leave out."
+)
+@_config
+def admit(
+    name: str,
+    held: bool,
+    rules: tuple[str, ...],
+    files: tuple[str, ...],
+    anew: bool,
+    config: Path | None,
+) -> None:
+    """Admit what is new in the source of NAME to its ledger, as every run does first."""
+    from aml_pipeline.commands import ledger
+
+    ledger.admit(config, name, held, rules, files, anew)
+
+
+@aml.command()
+@click.argument("name")
+@click.option("--out", metavar="FILE", help="A .parquet or .csv file for every held row.")
+@_config
+def held(name: str, out: str | None, config: Path | None) -> None:
+    """Show what the ledger of NAME holds back, and why."""
+    from aml_pipeline.commands.ledger import show_held
+
+    show_held(config, name, out)
+
+
+@aml.command()
+@click.argument("name")
+@click.option("--file", "files", multiple=True, metavar="GLOB", help="The rows of these files.")
+@click.option("--gone", is_flag=True, help="The rows that the source no longer has.")
+@click.option("--account", "accounts", multiple=True, metavar="ID", help="Its payments so far.")
+@click.option("--held", is_flag=True, help="What is held; --file and --rule narrow that.")
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    type=click.Choice(list(ADMISSION_RULES)),
+    help="Only what this rule holds.",
+)
+@click.option("--all", "everything", is_flag=True, help="The whole ledger, and its conventions.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@_config
+def forget(name: str, config: Path | None, **choices: Any) -> None:
+    """Delete payments from the ledger of NAME, for good."""
+    from aml_pipeline.commands import forgetting
+
+    forgetting.forget(config, name, **choices)
 
 
 @aml.command()

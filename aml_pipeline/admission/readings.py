@@ -8,8 +8,6 @@ from contextlib import suppress
 from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
-from aml_pipeline.features.ledger.money import UNNAMED
-from aml_pipeline.features.ledger.rates import with_further_rates
 from aml_pipeline.features.ledger.windows import duration_words
 from aml_pipeline.ledger.shelf import Shelf, meaning_of
 from aml_pipeline.ledger.standards import Standards
@@ -46,11 +44,13 @@ def scoring_source(run: Run) -> PaymentsSource:
 def standards_for(run: Run, source: PaymentsSource) -> Standards:
     standing, settings = Archive.of(run).standing(), run.settings
     champion, predecessor = _card(run, standing.champion), _card(run, standing.predecessor)
-    is_scored = champion and meaning_of(model_source(run, champion)) == meaning_of(source)
+    rated = None
+    if champion and meaning_of(model_source(run, champion)) == meaning_of(source):
+        rated = champion.with_rates(settings.features.exchange_rates).rated_currencies
     return Standards(
         max_gap=microseconds(settings.max_gap),
         retention=_retention(run, champion),
-        rated_currencies=_rated_currencies(run, champion) if champion and is_scored else None,
+        rated_currencies=rated,
         suite=settings.expectations,
         is_trained=bool(predecessor and _has_same_columns(predecessor, source)),
     )
@@ -62,12 +62,6 @@ def _card(run: Run, version: int | None) -> Card | None:
         if version and (card := Archive.of(run).card(version)).plan:
             return card
     return None
-
-
-def _rated_currencies(run: Run, champion: Card) -> list[str] | None:
-    assert champion.plan
-    rates = with_further_rates(champion.plan.money.rates, run.settings.features.exchange_rates)
-    return sorted(rates.keys() - {UNNAMED}) or None
 
 
 def _has_same_columns(card: Card, source: PaymentsSource) -> bool:

@@ -36,13 +36,14 @@ def trained_digest(home: Home, dataset: str) -> str | None:
     """
     from aml_pipeline.admission.readings import shelf_of, training_source
     from aml_pipeline.ledger.listing import Listing
-    from aml_pipeline.sources.fetching import remote_tables
     from aml_pipeline.sources.known_digests import KnownDigests
     from aml_pipeline.sources.places import Place
 
     run = Run(home, dataset, "default", home.settings(dataset), {})
     source = run.settings.source
-    if remote_tables(source) or not KnownDigests(home, dataset).knows(_other_files(run, True)):
+    if any(table.remote for table in source.tables()):
+        return None
+    if not KnownDigests(home, dataset).knows(_other_files(run, True)):
         return None
     if isinstance(source, PaymentsSource):
         ledger = shelf_of(run).latest(training_source(run))

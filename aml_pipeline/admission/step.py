@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+import polars as pl
+
 from aml_pipeline.admission.readings import (
     scoring_source,
     shelf_of,
@@ -16,10 +18,12 @@ from aml_pipeline.engine.step import Outcome
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.admit import Admitted, admit
 from aml_pipeline.ledger.editing import forget_expired
-from aml_pipeline.ledger.held import held_checks
+from aml_pipeline.ledger.held import IN_SOURCE, held_checks, held_rows
 from aml_pipeline.ledger.retention import kept_from
+from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.tables import BATCH
 from aml_pipeline.validation.suite_file import suite_checks
 
 
@@ -45,7 +49,7 @@ def _expire_others(run: Run, ledger: LedgerVersion, retention: int | None) -> No
     if retention is None:
         return
     first_kept = kept_from(ledger.contents.span, retention, ledger.clock.dated)
-    with ledger.folder.lock:
+    with shelf_of(run).lock:
         for other in shelf_of(run).all():
             if other.name != ledger.name and other.clock == ledger.clock:
                 forget_expired(other, first_kept)
@@ -64,6 +68,25 @@ def gone_note(ledger: LedgerVersion, dataset: str) -> str | None:
 
 def failed_checks(run: Run, ledger: LedgerVersion) -> list[Check]:
     return [check for check in _held_checks(run, ledger) if not check.passed]
+
+
+def held_news(run: Run) -> tuple[int, str] | None:
+    """The latest batch whose rows fail a check, and a sentence that holds none of the data."""
+    if not isinstance(run.settings.source, PaymentsSource):
+        return None
+    with suppress(UserError):  # a run that meets a damaged ledger fails, and is reported for that
+        ledger = shelf_of(run).latest(scoring_source(run))
+        if failed := {check.rule: check.count for check in failed_checks(run, ledger)}:
+            batches = held_rows(ledger).filter(IN_SOURCE, pl.col(RULE).is_in(failed))[BATCH]
+            counts = ", ".join(f"{rule} {count:,}" for rule, count in failed.items())
+            return max(batches), f"{run.dataset} holds rows back ({counts}). See `aml held`."
+    return None
+
+
+def held_report(run: Run, ledger: LedgerVersion) -> list[str]:
+    """A message for each rule under which anything is held, whether or not its check fails."""
+    rules = set(held_rows(ledger)[RULE])
+    return [check.message for check in _held_checks(run, ledger) if check.rule in rules]
 
 
 def _held_checks(run: Run, ledger: LedgerVersion) -> list[Check]:

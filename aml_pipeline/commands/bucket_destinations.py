@@ -86,3 +86,10 @@ class BucketDestination(Destination):
 
     def _scratch(self) -> AbstractContextManager[Path]:
         return scratch_folder(self.home.state_folder("uploads"))
+
+
+def check_format(out: str, *suffixes: str) -> None:
+    if Path(out).suffix.lower() not in suffixes:
+        raise UserError(
+            f"Cannot tell the format of {out}. End its name in {' or '.join(suffixes)}."
+        )

@@ -9,9 +9,10 @@ import click
 import polars as pl
 
 from aml_pipeline.admission.start import start_run
-from aml_pipeline.commands.bucket_destinations import destination_at
+from aml_pipeline.commands.bucket_destinations import check_format, destination_at
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
+from aml_pipeline.commands.ledger import refuse_held
 from aml_pipeline.commands.nights import following_night
 from aml_pipeline.engine.activity import at_work
 from aml_pipeline.engine.outputs import Output
@@ -43,7 +44,7 @@ def score(
     config: Path | None, dataset: str, files: Sequence[Path], out: str, assignments: Sequence[str]
 ) -> None:
     home, overrides = Home.locate(config), parse_assignments(assignments)
-    _check_format(out, ".parquet", ".csv")
+    check_format(out, ".parquet", ".csv")
     archive, paths = _archive(home, dataset), [file.resolve() for file in files]
     archive.champion()
     source = home.settings(dataset, overrides=overrides).source
@@ -51,8 +52,7 @@ def score(
     destination.check()
     if paths:
         with at_work(home), progress_on_stderr() as log:
-            run = start_run(home, dataset, overrides=overrides, labels=False)
-            run.log = log
+            run = start_run(home, dataset, overrides=overrides, labels=False, log=log)
             record = score_files(run, paths)
         _write_scores([record], destination)
         return
@@ -64,6 +64,7 @@ def score(
         _write_scores(records, destination)
     if unfinished:
         raise unfinished
+    refuse_held(home, dataset, "default", overrides, for_scoring=True)
 
 
 def _issue_new_periods(
@@ -95,7 +96,7 @@ def export_alerts(
     from aml_pipeline.reports.alert_files import write_alerts
     from aml_pipeline.scoring.alerts import current_alerts, read_alerts
 
-    _check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
+    check_format(out, ".parquet", ".csv", *([] if verdicts else [".html"]))
     home = Home.locate(config)
     archive = _archive(home, dataset)
     destination = destination_at(home, out, labels_of=dataset if verdicts else None)
@@ -138,13 +139,6 @@ def explain_account(config: Path | None, dataset: str, identity: str, as_of: str
 
     moment = _moment(as_of, "--as-of") if as_of else None
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))
-
-
-def _check_format(out: str, *suffixes: str) -> None:
-    if Path(out).suffix.lower() not in suffixes:
-        raise UserError(
-            f"Cannot tell the format of {out}. End its name in {' or '.join(suffixes)}."
-        )
 
 
 def _archive(home: Home, dataset: str) -> Archive:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from aml_pipeline.commands.console import progress_on_stderr
+from aml_pipeline.commands.ledger import refuse_held
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
 from aml_pipeline.studies.catalog import find_study
@@ -34,3 +35,4 @@ def run_study(
         click.echo(json.dumps(answer))
     else:
         click.echo(f"\n{made['tables']}\n\nReport: {made['report']}")
+    refuse_held(home, dataset, preset, overrides)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from aml_pipeline.commands.console import progress_on_stderr
+from aml_pipeline.commands.ledger import refuse_held
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
@@ -43,3 +44,4 @@ def train(
         click.echo(f"\n{evaluation['comparison']}\n\nPredictions: {evaluation['folder']}")
     if report and not as_json:
         click.echo(f"Report: {report}")
+    refuse_held(home, dataset, preset, overrides)

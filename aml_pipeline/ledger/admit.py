@@ -50,7 +50,7 @@ def admit(
     log: Log = lambda message: None,
     accept_losses: bool = False,
 ) -> Admitted:
-    with shelf.folder(source).lock:
+    with shelf.lock:
         before = shelf.latest(source)
         before.folder.sweep(before.number, before.contents)
         try:
@@ -210,9 +210,9 @@ class _Admission:
         return Arriving(intake.spool, days.select("first", "last").rows(), screen)
 
     def _is_due(self, page: Page) -> bool:
-        """Whether the page has rows that have expired, or that new standards may judge otherwise."""
+        """Whether the page has expired rows, or rows that new standards may judge otherwise."""
         old, new = self.before.contents, self.after
-        if page.span and page.span[0] < self._first_kept:
+        if page.first < self._first_kept:
             return True
         if old.numeric_attributes != new.numeric_attributes:
             return True

@@ -15,9 +15,9 @@ from aml_pipeline.ledger.revision import Choose, Revision
 from aml_pipeline.ledger.rows import IS_HELD, RULE
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.sources.tables import BATCH
+from aml_pipeline.validation.rules import ADMISSIBLE_RULES
 
 _ID_RULES = ["unique_ids", "no_reused_ids"]
-_ADMISSIBLE_FILES = ["same_conventions", "meets_expectations"]
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,32 @@ class Selection:
 
     def chooses(self, ledger: LedgerVersion) -> pl.Expr:
         numbers = [batch.number for batch in ledger.contents.batches if self.has_file(batch)]
-        return pl.col(BATCH).is_in(numbers) & pl.col(RULE).is_in(self.rules or pl.col(RULE))
+        is_of_file = pl.col(BATCH).is_in(numbers)
+        return is_of_file & pl.col(RULE).is_in(list(self.rules)) if self.rules else is_of_file
 
 
-def admit_held(ledger: LedgerVersion, selection: Selection) -> None:
-    """Held files are only marked. The next admission reads them."""
-    after, rows = _copy(ledger), _held(ledger, selection)
-    for batch in filter(selection.has_file, after.batches):
-        if selection.has_rule(batch.held_by) and batch.held_by in _ADMISSIBLE_FILES:
-            after.as_written.append(batch.digest)
+def admit_held(ledger: LedgerVersion, selection: Selection) -> bool:
+    """Returns whether anything was admitted. Held files are only marked, for the next admission."""
+    after, rows = (
+        _copy(ledger),
+        _held(ledger, selection).filter(pl.col(RULE).is_in(ADMISSIBLE_RULES)),
+    )
+    files = [
+        batch.digest
+        for batch in filter(selection.has_file, after.batches)
+        if batch.is_current
+        and selection.has_rule(batch.held_by)
+        and batch.held_by in ADMISSIBLE_RULES
+    ]
+    if not files and rows.is_empty():
+        return False
+    after.as_written += files
     accounts = pl.concat([rows["sender"], rows["receiver"]]).unique()
     after.account_index = note_accounts(accounts, Index(ledger.folder, after.account_index))
     decision = pl.when(pl.col(RULE).is_in(_ID_RULES)).then(pl.lit(OWN_ID)).otherwise(pl.lit(ADMIT))
     _decide(ledger, after, rows, decision)
     _commit(ledger, after, lambda page: page.held > 0, None, keep_history=True)
+    return True
 
 
 def forget_held(ledger: LedgerVersion, selection: Selection) -> None:

@@ -5,7 +5,8 @@
     index/          where ids and accounts have been seen
     versions/N.json the contents of the Delta table's version N
 
-Files are written first and never change. What no commit names is swept away.
+Files are written first and never change. What no commit names is swept away. Whoever writes
+must hold the lock of the dataset's shelf.
 """
 
 import json
@@ -14,12 +15,10 @@ import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import BaseFileLock, FileLock
 
 from aml_pipeline.engine.fingerprints import file_digest
 from aml_pipeline.engine.outputs import FORMAT_VERSION, CorruptOutputError
@@ -37,12 +36,6 @@ _ROW_GROUP = 65_536
 @dataclass(frozen=True)
 class LedgerFolder:
     path: Path
-
-    @cached_property
-    def lock(self) -> BaseFileLock:
-        """One lock serves all of a dataset's ledgers. Whoever writes to one must hold it."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.path.parent / "write.lock", is_singleton=True)
 
     @property
     def table(self) -> Path:

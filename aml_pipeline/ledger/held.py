@@ -87,7 +87,10 @@ def held_checks(ledger: LedgerVersion, dataset: str, max_bad_rows: float) -> lis
         if rule == "readable_rows":
             allowed = allowed_bad_rows(max_bad_rows, standing + len(present))
             finding = replace(finding, allowed=allowed)
-        if gone := len(own) - len(present):
-            finding = replace(finding, remark=f"Still held from files that are gone: {gone:,}.")
+        if len(gone := own.filter(~pl.col(IN_SOURCE))):
+            remark = (
+                f"Still held from files that are gone, such as {gone['file'][0]}: {len(gone):,}."
+            )
+            finding = replace(finding, remark=remark)
         checks.append(finding.check(rule, finding.count <= finding.allowed))
     return checks

@@ -51,8 +51,8 @@ class Intake:
         self.spool.add(rows)
         if self.source.columns.id:
             self.ids.add(hashes(rows["id"]), rows["time"].to_numpy())
-        days = rows.group_by(BATCH, pl.col("time") // DAY)
-        days = days.agg(first=pl.min("time"), last=pl.max("time"), rows=pl.len())
+        by_day = rows.group_by(BATCH, day=pl.col("time") // DAY)
+        days = by_day.agg(first=pl.min("time"), last=pl.max("time"), rows=pl.len())
         self._days.append(days.select(_DAYS.names()))
         self._note_accounts(pl.concat([rows["sender"], rows["receiver"]]).unique())
         self.tally.update(attributes.tally(rows, self.source.attributes))

@@ -72,7 +72,8 @@ def find_withdrawal(ledger: LedgerVersion, listing: Listing, spool: Spool) -> Wi
         by_origin.setdefault(batch.origin, []).append(batch)
     new = {batch.number for batch in listing.new}
     ended = {batch.number for batch in listing.ended}
-    spans, claims = {}, []
+    spans: dict[int, Span] = {}
+    claims = []
     for origin in {batch.origin for batch in [*listing.new, *listing.ended]}:
         certain, doubtful = _compare(by_origin[origin], new, ended)
         spans |= certain

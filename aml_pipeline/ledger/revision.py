@@ -164,14 +164,13 @@ class Revision:
             ranks.gather(rows[BATCH]).alias(RANK),
             (pl.col(RULE).is_null() & ~pl.col(_IS_NEW)).alias(WAS_ADMITTED),
             pl.col(RULE).eq_missing("no_reused_ids").alias(WAS_REUSED),
-            pl.when(pl.col(RULE).is_in(_LASTING_RULES)).then(pl.col(RULE, REASON)).name.keep(),
         )
+        is_admitted = decided(rows, self._decisions, self._has_ids).eq_missing(ADMIT)
+        still_holds = pl.col(RULE).is_in(_LASTING_RULES) & ~is_admitted
+        rows = rows.with_columns(pl.when(still_holds).then(pl.col(RULE, REASON)).name.keep())
         if not self._has_ids:
             rows = rows.with_columns(make_ids(rows, exports.gather(rows[BATCH])))
-        rows = self._hold_unusable(rows)
-        is_admitted = decided(rows, self._decisions, self._has_ids).eq_missing(ADMIT)
-        rows = rows.with_columns(pl.when(~is_admitted).then(pl.col(RULE, REASON)).name.keep())
-        return settle_ids(rows)
+        return settle_ids(self._hold_unusable(rows))
 
     def _hold_unusable(self, rows: pl.DataFrame) -> pl.DataFrame:
         return hold_unusable(rows, self.after.numeric_attributes, self.after.rated_currencies)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
+
 from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.ledger.contents import Contents
@@ -45,6 +47,12 @@ class Shelf:
     @property
     def path(self) -> Path:
         return self.home.state_folder(LEDGERS) / self.dataset
+
+    @property
+    def lock(self) -> BaseFileLock:
+        """Hold it from reading a ledger's latest version to committing the next."""
+        self.path.mkdir(exist_ok=True)
+        return FileLock(self.path / "write.lock", is_singleton=True)
 
     def reading(self, source: PaymentsSource) -> dict[str, Any]:
         return meaning_of(source) | {"place": place_name(source, self.home.settings_file.parent)}

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from aml_pipeline.cases.build import CaseRecipe
+from aml_pipeline.features.ledger.money import UNNAMED
 from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.ledger.rates import with_further_rates
 from aml_pipeline.features.table import Feature
@@ -58,6 +59,17 @@ class Card(BaseModel):
         return [
             name for name in self.source.get("attributes", []) if ATTRIBUTE + name not in categories
         ]
+
+    @property
+    def rated_currencies(self) -> list[str] | None:
+        """None where its payments name no currency."""
+        rates = self.plan.money.rates if self.plan else {}
+        return sorted(rates.keys() - {UNNAMED}) or None
+
+    def span_of_cases(self, first: int, last: int) -> tuple[int, int]:
+        """The times of the cases that payments from `first` to `last` belong to."""
+        review = self.cases.review_period
+        return first, (last // review + 1) * review - 1 if review else last
 
     def with_rates(self, given: dict[str, float]) -> "Card":
         """With the currencies that the settings have named since the model was trained."""

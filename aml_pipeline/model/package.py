@@ -42,6 +42,7 @@ class Scored:
 class Package:
     card: Card
     detector: Scorer
+    folder: Path | None = None  # where it was loaded from
 
     def score(
         self,
@@ -94,7 +95,7 @@ class Package:
         if card.plan and card.ledger_start is None:
             # Older cards do not say when their ledger began, but a probe holds its first case.
             card = card.model_copy(update={"ledger_start": probe["payments"]["time"].min()})
-        package = cls(card, load_detector(folder / _DETECTOR))
+        package = cls(card, load_detector(folder / _DETECTOR), folder)
         then = pl.read_parquet(folder / _PROBE_SCORES, glob=False)["score"].to_numpy()
         now = package.score(probe).scores
         odds = [logit(scores.clip(1e-9, 1 - 1e-9)) for scores in (then, now)]

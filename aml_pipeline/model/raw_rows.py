@@ -8,10 +8,13 @@ import polars as pl
 import pyarrow as pa
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.ledger.plausibility import lacks_rate
+from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.coverage import why_unscorable
 from aml_pipeline.model.input_columns import input_columns
 from aml_pipeline.model.package import Package
+from aml_pipeline.model.stored_history import conventions_for, find_ledger, joined_with_ledger
 from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.formats import read_source
@@ -37,16 +40,15 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
         raise UserError(f"Give each column one type, with ids as text: {error}") from error
     _refuse_numbers_for_text(rows, card)
     source = card.reading(card.trained_source())
+    ledger = find_ledger(package.folder, card) if package.folder else None
     with TemporaryDirectory() as folder:
-        read = _read_nodes if card.cases.unit == "node" else _read_payments
-        tables = refuse_invalid(read(rows, source, Path(folder)))
-    scored = package.score(tables)
-    table = scored.table().with_columns(
-        flagged=pl.col("score") >= card.threshold, reason=pl.lit(None, pl.String)
-    )
-    if card.cases.unit != "node":
-        times = scored.data.rows["time"].to_numpy(), table["time"].to_numpy()
-        table = table.with_columns(why_unscorable(card, *times))
+        if card.cases.unit == "node":
+            tables = refuse_invalid(_read_nodes(rows, source, Path(folder)))
+            table = package.score(tables).table().with_columns(reason=pl.lit(None, pl.String))
+        else:
+            tables = refuse_invalid(_read_payments(rows, source, Path(folder), card, ledger))
+            table = _score_payments(package, tables, ledger)
+    table = table.with_columns(flagged=pl.col("score") >= card.threshold)
     if card.cases.unit != "account":
         given = node_case_ids(tables) if card.cases.unit == "node" else tables["payments"]["id"]
         table = given.to_frame("case_id").join(table, "case_id", maintain_order="left")
@@ -62,9 +64,35 @@ def _refuse_numbers_for_text(rows: pl.DataFrame, card: Card) -> None:
             raise UserError(f"The column {name!r} holds numbers. Give it as text: 007 is not 7.")
 
 
-def _read_payments(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:
+def _read_payments(
+    rows: pl.DataFrame, source: Source, folder: Path, card: Card, ledger: LedgerVersion | None
+) -> Tables:
     rows.write_parquet(folder / "input.parquet")
-    return read_source(source, [folder / "input.parquet"], labels=False)
+    conventions = conventions_for(card, ledger)
+    return read_source(source, [folder / "input.parquet"], labels=False, conventions=conventions)
+
+
+def _score_payments(package: Package, tables: Tables, ledger: LedgerVersion | None) -> pl.DataFrame:
+    """The cases of the given payments, each with a score or the reason why it has none."""
+    card, given = package.card, tables["payments"]
+    first, last = card.span_of_cases(*given["time"].sort().gather([0, -1]))
+    if ledger and (joined := joined_with_ledger(given, ledger, card, first, last)):
+        payments, known_times = joined
+        table = package.score(Tables({"payments": payments}, tables.facts), first, last).table()
+    else:
+        table, known_times = package.score(tables).table(), given["time"].sort().to_numpy()
+    table = table.with_columns(why_unscorable(card, known_times, table["time"].to_numpy()))
+    unrated = given.filter(lacks_rate(card.rated_currencies))
+    no_rate = pl.lit("The model has no exchange rate for the currency of a payment of this case.")
+    is_unrated = _is_case_of(unrated, card)
+    table = table.with_columns(reason=pl.when(is_unrated).then(no_rate).otherwise("reason"))
+    return table.filter(_is_case_of(given, card))
+
+
+def _is_case_of(payments: pl.DataFrame, card: Card) -> pl.Expr:
+    if card.cases.unit == "payment":
+        return pl.col("case_id").is_in(payments["id"].implode())
+    return pl.col("account").is_in(pl.concat([payments["sender"], payments["receiver"]]).implode())
 
 
 def _read_nodes(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:

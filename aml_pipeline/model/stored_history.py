@@ -1,16 +1,19 @@
-"""Finds the ledger that a loaded model scores, so that a day's rows need no look-back of their own."""
+"""Puts a ledger's history under rows that are given by hand, so they need no look-back."""
 
 import os
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from aml_pipeline.ledger.shelf import LEDGERS, ledgers_in, meaning_of
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.records import CARD
+from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.home import SETTINGS_FILE
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.conventions import Conventions
 
 
 def with_history(
@@ -26,6 +29,33 @@ def with_history(
     if given is not None:
         parts.append(given.lazy().filter(pl.col("time").is_between(first, last)))
     return pl.concat(parts, how="diagonal")
+
+
+def joined_with_ledger(
+    given: pl.DataFrame, ledger: LedgerVersion, card: Card, first: int, last: int
+) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """All that shapes the cases from `first` to `last`, and times that show how far it is whole.
+
+    None where the ledger does not reach the given payments, so that rows between may be missing.
+    """
+    assert ledger.contents.span
+    if card.cases.spans_whole_file or ledger.clock.dated != card.cases.clock.dated:
+        return None
+    (begins, ends), needed = ledger.contents.span, (first - card.look_back, last + card.hindsight)
+    times = ledger.payments(*needed).select("time").collect()["time"].to_numpy()
+    skips_a_day = first // DAY > ends // DAY + 1
+    if not len(times) or (skips_a_day and first - ends > np.diff(times).max(initial=0)):
+        return None
+    limits = [max(begins, needed[0]), min(ends, needed[1])]
+    known_times = np.sort(np.concatenate([times, given["time"].to_numpy(), limits]))
+    return with_history(given, ledger, card, *needed).collect(), known_times
+
+
+def conventions_for(card: Card, ledger: LedgerVersion | None) -> Conventions:
+    """Given rows follow the ledger's spelling, and the model's kinds of attribute."""
+    usual = ledger.contents.conventions if ledger else Conventions()
+    numeric = dict.fromkeys(card.numeric_attributes, True)
+    return usual.model_copy(update={"dated": None, "is_numeric": numeric})
 
 
 def find_ledger(model_folder: Path, card: Card) -> LedgerVersion | None:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from typing import Any
 
 import dagster as dg
 
@@ -59,7 +60,7 @@ def _evaluate(
     if is_running(home, instance, reading) or is_running(home, instance, scoring):
         return dg.SkipReason("A scoring run is in progress.")
     fail_dead_mlflow_runs(home)
-    tags = {_FILES: value_digest([delivery, champion])[:32]}
+    tags = {_FILES: value_digest([delivery, champion, _by_hand(home, dataset, settings)])[:32]}
     if answer := _until_it_succeeds(instance, reading, tags, interval):
         return answer
     if pending := latest_metadata(instance, dataset, "arrivals")["pending"]:
@@ -67,6 +68,14 @@ def _evaluate(
         if answer := _until_it_succeeds(instance, scoring, tags, interval, periods):
             return answer
     return dg.SkipReason("Everything that has arrived is scored.")
+
+
+def _by_hand(home: Home, dataset: str, settings: Settings) -> list[Any]:
+    """What releases or removes rows while the source stays as it is."""
+    from aml_pipeline.ledger.shelf import Shelf
+
+    edits = sum(ledger.contents.edits for ledger in Shelf(home, dataset).all())
+    return [edits, settings.source, settings.features.exchange_rates]
 
 
 def _upstream_events(instance: dg.DagsterInstance, settings: Settings) -> list[int] | None:

@@ -15,7 +15,13 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Link, Markdown, Outcome
 from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
 from aml_pipeline.orchestration.io_manager import IO_MANAGER, PUBLISHED
-from aml_pipeline.orchestration.names import ONLY_PENDING, periods_of, step_name, upstream_keys
+from aml_pipeline.orchestration.names import (
+    ONLY_PENDING,
+    job_name,
+    periods_of,
+    step_name,
+    upstream_keys,
+)
 from aml_pipeline.orchestration.outages import explaining_outages
 from aml_pipeline.orchestration.placement import step_placement
 from aml_pipeline.orchestration.recovery import WATCH
@@ -39,7 +45,7 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
         key,
         deps=[dg.AssetKey([dataset, name]) for name in entry.needs] + upstream,
         description=entry.description,
-        group_name=dataset if entry.job == "training" else f"{dataset}_scoring",
+        group_name=dataset if "training" in entry.jobs else f"{dataset}_scoring",
         skippable=True,
         partitions_def=periods_of(dataset) if is_partitioned else None,
         freshness_policy=_freshness(settings) if entry.name == "scores" else None,
@@ -61,9 +67,8 @@ def build_asset(home: Home, dataset: str, settings: Settings, entry: Entry) -> d
     def asset(context: dg.AssetExecutionContext) -> Iterator[Event]:
         with naming_the_cause():
             resource = getattr(context.resources, RESOURCE)
-            is_training = entry.job == "training"
-            run = resource.open_run(context, home.reread(), dataset, settings, labels=is_training)
-            if is_training:
+            run = resource.open_run(context, home.reread(), dataset, settings, entry.job)
+            if entry.job == "training":
                 _check_detectors(run, settings)
             if entry.name in catalog(run.settings):
                 yield from _materialise(context, run, entry, key)
@@ -106,10 +111,18 @@ def _materialise(
     started = time.monotonic()
     if entry.job == "scoring":
         step = entry.bind(run, list(context.partition_keys), ONLY_PENDING in context.run.tags)
+    elif entry.job == "admission":
+        step = entry.bind(run, context.job_name == job_name(run.dataset, "arrivals"))
     else:
         step = entry.bind(run)
     outcome: Outcome = step.materialise()
-    checks = [_check_result(check, key, entry.blocking) for check in outcome.checks]
+    # A run's own `expectations` may differ from those that Dagster has loaded.
+    declared = [check for check in outcome.checks if check.rule in entry.checks]
+    checks = [_check_result(check, key, entry.blocking) for check in declared]
+    checks += [
+        _check_result(Check.of(name, ["This run does not have it. Reload the code."]), key, False)
+        for name in entry.checks.keys() - {check.rule for check in declared}
+    ]
     if entry.blocking and not all(check.passed for check in checks):
         yield from checks
         step.output()  # raises, with every failure in its message

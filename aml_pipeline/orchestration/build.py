@@ -24,7 +24,7 @@ from aml_pipeline.settings.pipeline import Settings
 
 _JOBS = {
     "training": "Validates {}, trains and compares its detectors, and judges the best.",
-    "arrivals": "Reads the new files of {}, and adds their periods as partitions.",
+    "arrivals": "Admits the new rows of {}, and adds their periods as partitions.",
     "scoring": "Scores periods of {} with the champion, raises alerts and measures drift.",
 }
 
@@ -74,7 +74,7 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
     jobs = [
         dg.define_asset_job(
             job_name(dataset, job),
-            [assets[entry.name] for entry in entries if entry.job == job],
+            [assets[entry.name] for entry in entries if job in entry.jobs],
             description=description.format(dataset),
             tags={DATASET: dataset},
             executor_def=build_executor(home, settings.compute),

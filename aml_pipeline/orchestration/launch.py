@@ -77,7 +77,7 @@ def run_training(
     home: Home, dataset: str, preset: str, overrides: Mapping[str, Any], select: Sequence[str] = ()
 ) -> Made:
     entries = catalog(home.settings(dataset, preset, overrides)).values()
-    known = [entry.name for entry in entries if entry.job == "training"]
+    known = [entry.name for entry in entries if "training" in entry.jobs]
     names = [name.removeprefix(f"{dataset}/") for name in select]
     for name in names:
         if name not in known:

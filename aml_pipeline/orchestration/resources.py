@@ -1,7 +1,7 @@
 """The resource that turns a Dagster run into a pipeline run."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from filelock import FileLock
 from pydantic import Field, PrivateAttr
 
 from aml_pipeline.admission.start import start_run
+from aml_pipeline.catalog import Purpose
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import wait_for_files
@@ -45,38 +46,52 @@ class RunSettings(dg.ConfigurableResource):
         home: Home,
         dataset: str,
         loaded: Settings,
-        labels: bool,
+        purpose: Purpose,
     ) -> Run:
-        """The first step pins the settings and the source files for those that follow.
+        """The first step pins the settings and the data for those that follow.
 
         `loaded` are the settings that the definitions were built from.
         """
         run_id = context.run.run_id
-        name = f"{run_id}.{dataset}.{'training' if labels else 'scoring'}"
-        if name not in self._runs:
-            pin = home.state_folder("runs") / f"{name}.json"
-            if UNATTENDED in context.run.tags and not pin.exists():
-                wait_for_files(home.settings(dataset))
-            self._runs[name] = self._pinned(pin, home, dataset, labels)
-        run = self._runs[name]
-        _check_executor(run.settings, loaded)
-        url = home.services.run_url(run_id)
-        run.tags = {"dagster.run_id": run_id, "mlflow.note.content": f"[Dagster run]({url})"}
 
         def log(message: str) -> None:
             context.log.info(message)
             PROGRESS.info(message)
 
-        run.log = log
+        pin = _pin_file(home, run_id, dataset, purpose)
+        if pin.name not in self._runs:
+            with FileLock(pin.with_suffix(".lock")):  # pods start side by side
+                if not pin.exists():
+                    self._start(context, home, dataset, purpose, log).pin(pin)
+            self._runs[pin.name] = Run.pinned(home, pin)
+        run = self._runs[pin.name]
+        run.usage_log, run.log = pin.with_suffix(".used"), log
+        _check_executor(run.settings, loaded)
+        url = home.services.run_url(run_id)
+        run.tags = {"dagster.run_id": run_id, "mlflow.note.content": f"[Dagster run]({url})"}
         return run
 
-    def _pinned(self, pin: Path, home: Home, dataset: str, labels: bool) -> Run:
-        with FileLock(pin.with_suffix(".lock")):  # pods start side by side
-            if not pin.exists():
-                start_run(home, dataset, self.preset, self.set, labels).pin(pin)
-        run = Run.pinned(home, pin)
-        run.usage_log = pin.with_suffix(".used")
-        return run
+    def _start(
+        self,
+        context: dg.AssetExecutionContext,
+        home: Home,
+        dataset: str,
+        purpose: Purpose,
+        log: Callable[[str], None],
+    ) -> Run:
+        """A run that leaves out the `ledger` asset admits for itself, unless it only scores."""
+        has_admitted = _pin_file(home, context.run.run_id, dataset, "admission").exists()
+        if UNATTENDED in context.run.tags and not has_admitted:
+            wait_for_files(home.settings(dataset))
+        if purpose == "admission":
+            settings = home.settings(dataset, self.preset, self.set)
+            return Run(home, dataset, self.preset, settings, sources={})
+        labels, admit = purpose == "training", purpose != "scoring" and not has_admitted
+        return start_run(home, dataset, self.preset, self.set, labels, admit, log)
+
+
+def _pin_file(home: Home, run_id: str, dataset: str, purpose: Purpose) -> Path:
+    return home.state_folder("runs") / f"{run_id}.{dataset}.{purpose}.json"
 
 
 def _check_executor(asked: Settings, loaded: Settings) -> None:

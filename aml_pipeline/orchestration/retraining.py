@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from aml_pipeline.admission.start import start_run
+from aml_pipeline.admission.start import trained_digest
 from aml_pipeline.errors import UserError
 from aml_pipeline.orchestration.activity import is_running
 from aml_pipeline.orchestration.names import UNATTENDED, job_name, latest_metadata
@@ -19,10 +19,12 @@ def request_retraining(
 ) -> dg.RunRequest | dg.SkipReason:
     if is_running(home, instance, job_name(dataset, "training")):
         return dg.SkipReason("A training run is in progress.")
-    run = start_run(home, dataset)
-    if run.source_digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
+    digest = trained_digest(home, dataset)
+    if digest and digest == latest_metadata(instance, dataset, "champion").get("trained_on"):
         return _UNCHANGED
-    config = {"resources": {RESOURCE: {"config": {"set": retraining_overrides(run.settings)}}}}
+    config = {
+        "resources": {RESOURCE: {"config": {"set": retraining_overrides(home.settings(dataset))}}}
+    }
     return dg.RunRequest(run_config=config, tags={UNATTENDED: "true"})
 
 

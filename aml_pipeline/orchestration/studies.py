@@ -34,7 +34,7 @@ def _job(home: Home, dataset: str, settings: Settings, study: Study) -> dg.JobDe
 
         with naming_the_cause():
             resource = getattr(context.resources, RESOURCE)
-            run = resource.open_run(context, home.reread(), dataset, settings, labels=True)
+            run = resource.open_run(context, home.reread(), dataset, settings, "training")
             outcome = conduct(run, study, merge([resource.set]))
         metadata = {name: as_metadata(value) for name, value in outcome.metadata.items()}
         context.log_event(dg.AssetMaterialization([dataset, asset], study.description, metadata))

@@ -1,4 +1,4 @@
-"""Posts failures and stale scores to the webhook. A message never holds any of the data."""
+"""Posts failures, held rows and stale scores to the webhook. No message holds any of the data."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 import dagster as dg
 
+from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import OutageError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.orchestration.names import DATASET
@@ -35,7 +36,8 @@ def build_webhook_sensor(
         cursor = json.loads(context.cursor) if context.cursor else first
         since, posted = cursor["since"], set(cursor["keys"])
         fail_dead_runs(current, context.instance)
-        news = _failures(current, context.instance, since, dataset_by_step) | _stale_scores(current)
+        news = _failures(current, context.instance, since, dataset_by_step)
+        news |= _stale_scores(current) | _held_rows(current)
         unsent = {key: message for key, message in news.items() if key not in posted}
         sent, problem = _post_each(str(current.services.webhook), unsent)
         # Dagster drops the cursor of a tick that fails, so one that has posted must not fail.
@@ -55,7 +57,7 @@ def build_webhook_sensor(
         evaluation_fn=evaluate,
         minimum_interval_seconds=interval,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Posts failed runs and stale scores to the webhook.",
+        description="Posts failed runs, held rows and stale scores to the webhook.",
     )
 
 
@@ -109,6 +111,19 @@ def _stale_scores(home: Home) -> dict[str, Message]:
             if age > settings.stale_after.total_seconds():
                 text = f"{dataset} has scored nothing new since {last}."
                 news[f"{dataset} {last}"] = {"text": text, "event": "stale", "dataset": dataset}
+    return news
+
+
+def _held_rows(home: Home) -> dict[str, Message]:
+    """One message for each admission that holds back more, since no run fails for that."""
+    from aml_pipeline.admission.step import held_news
+
+    news = {}
+    for dataset in home.datasets:
+        if found := held_news(Run(home, dataset, "default", home.settings(dataset), sources={})):
+            latest_batch, text = found
+            key = f"{dataset} held {latest_batch}"
+            news[key] = {"text": text, "event": "held", "dataset": dataset}
     return news
 
 

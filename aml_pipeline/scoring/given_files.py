@@ -12,6 +12,7 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.plausibility import lacks_rate
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.stored_history import conventions_for
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
 from aml_pipeline.scoring.period_scores import recorded_columns
@@ -50,8 +51,7 @@ def score_files(run: Run, paths: Sequence[Path]) -> Output:
 def _read_payments(
     calendar: Calendar, source: PaymentsSource, paths: Sequence[Path], ledger: LedgerVersion
 ) -> pl.DataFrame:
-    numeric = dict.fromkeys(calendar.card.numeric_attributes, True)
-    conventions = ledger.contents.conventions.model_copy(update={"is_numeric": numeric})
+    conventions = conventions_for(calendar.card, ledger)
     tables = read_source(source, paths, labels=False, conventions=conventions)
     payments = refuse_invalid(tables, source.max_bad_rows)["payments"]
     if len(tables["rejected"]):
@@ -65,8 +65,7 @@ def _read_payments(
 
 
 def _rank_given(calendar: Calendar, history: History, given: pl.DataFrame) -> pl.DataFrame:
-    review, (first, last) = calendar.card.cases.review_period, given["time"].sort().gather([0, -1])
-    last = (last // review + 1) * review - 1 if review else last
+    first, last = calendar.card.span_of_cases(*given["time"].sort().gather([0, -1]))
     if calendar.card.cases.unit == "payment":
         column, wanted = "case_id", given["id"]
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, create_model, field_validator, model_validator
 
-from aml_pipeline.settings.base import Duration, Moment, Section
+from aml_pipeline.settings.base import DataPath, Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.compute import ComputeSettings
@@ -133,6 +133,9 @@ class _Settings(Section):
         pattern="^[1-9]",
         description="How long the ledger keeps a payment, counted back from its latest. For ever "
         "by default.",
+    )
+    expectations: DataPath | None = Field(
+        None, description="The JSON file of a Great Expectations suite for each payments file."
     )
     scoring: ScoringSettings = ScoringSettings()
     alerts: AlertSettings = AlertSettings()

@@ -1,4 +1,4 @@
-"""How a dataset writes its dates, numbers and attributes. The first files that show it settle it."""
+"""How a dataset writes its dates, numbers and attributes. Its first files settle that."""
 
 from typing import Literal
 

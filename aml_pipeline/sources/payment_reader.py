@@ -63,7 +63,8 @@ class PaymentReader:
     def read(self, files: Iterable[tuple[int, DataFile]]) -> Iterator[Parsed]:
         """A file is read to its end before the next one is asked for."""
         pool: list[Numbered] = []
-        pooled_rows, unsettled = 0, []
+        unsettled: list[Numbered] = []
+        pooled_rows = 0
         for batch, file in files:
             try:
                 chunks = self._open(batch, file)

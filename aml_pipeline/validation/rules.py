@@ -45,6 +45,11 @@ ADMISSION_RULES = {
     "known_currencies": "Every payment is in a currency that has an exchange rate.",
     "same_case": "No account that the ledger knows comes in another case.",
 }
+# What the other rules hold cannot be read or scored as it is.
+ADMISSIBLE_RULES = [
+    *("same_conventions", "meets_expectations", "plausible_dates"),
+    *("unique_ids", "no_reused_ids", "same_case"),
+]
 ARRIVAL_RULES = {
     "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",
     "corrections_apply": "No corrections are ignored, for their file's name or their model's age.",

@@ -42,7 +42,7 @@ def home(original):
     folder = original.settings_file.parent
     yield original
     # File by file, since MLflow keeps its database open.
-    for path in ("days", ".aml/records", ".aml/outputs", ".aml/runs"):
+    for path in ("days", ".aml/records", ".aml/ledgers", ".aml/outputs", ".aml/runs"):
         shutil.rmtree(folder / path)
         shutil.copytree(folder.parent / "pristine" / path, folder / path)
 
@@ -79,7 +79,7 @@ def test_only_new_days_are_read_and_scored_and_labels_are_not_needed(home):
         ),
     )
     made = score_new(home)
-    assert (made["arrivals"]["newly_read"], made["arrivals"]["pending"]) == (1, [date_of(30)])
+    assert (made["ledger"]["newly_read"], made["arrivals"]["pending"]) == (1, [date_of(30)])
     issued = read_scores(Archive(home, "bank").scores.all()[-1]).sort("rank")
     assert set(issued["case_id"]) == set(day(30)["payment_id"])
     assert issued["score"].is_sorted(descending=True)
@@ -275,7 +275,7 @@ def test_prune_frees_only_what_nothing_refers_to(home):
     assert len([path for path in models.iterdir() if path.is_dir()]) == 2
     assert record_files(home) == before
     assert not rebuilt(train(home, {"gbdt.leaves": 4})) | rebuilt(train(home)) - {"report"}
-    assert score_new(home)["arrivals"]["newly_read"] == 0
+    assert score_new(home)["ledger"]["newly_read"] == 0
 
 
 def test_issued_scores_that_miss_the_laundering_fail_their_check(home):

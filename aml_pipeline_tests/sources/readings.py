@@ -1,10 +1,11 @@
-"""A source as training reads it and as nightly scoring does, for tests that compare the two."""
+"""A source as it is read into memory and as a ledger admits it, for tests that compare the two."""
+
+import shutil
 
 import yaml
 
 from aml_pipeline.admission.start import start_run
-from aml_pipeline.scoring.ledger_history import LedgerHistory
-from aml_pipeline.settings.clock import FOREVER
+from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.settings.home import Home
 from aml_pipeline.sources.formats import read_source
 from aml_pipeline_tests.sources.ledgers import COLUMNS, content
@@ -17,9 +18,9 @@ def pinned_run(folder, path, **settings):
 
 
 def read_both_ways(folder, path, **settings):
-    """The payments, once it is checked that training and scoring have the same ones."""
+    """The payments, once it is checked that a new ledger has those that are read into memory."""
+    shutil.rmtree(folder / ".aml" / "ledgers", ignore_errors=True)
     run = pinned_run(folder, path, **settings)
-    trained = content(read_source(run.settings.source))
-    scored = LedgerHistory(run, run.settings.source, run.sources).reader(-FOREVER, FOREVER)
-    assert scored["payments"].sort("id").to_dicts() == trained
-    return trained
+    read = content(read_source(run.settings.source))
+    assert content({"payments": pinned_ledger(run).payments().collect()}) == read
+    return read

@@ -1,0 +1,172 @@
+"""What stays when files change or go, and when the settings do."""
+
+import os
+import shutil
+
+import polars as pl
+import pytest
+
+from aml_pipeline.engine.outputs import CorruptOutputError
+from aml_pipeline.errors import UserError
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline_tests.ledger.books import Book, at, ids_of, payments_of
+
+WITH_AND_WITHOUT_IDS = pytest.mark.parametrize("ids", [True, False], ids=["given", "made"])
+
+
+def total(*row_lists):
+    return sorted(float(row.rpartition(",")[2]) for rows in row_lists for row in rows)
+
+
+def test_payments_outlast_their_files_and_the_run_says_so(book):
+    book.deliver("day1.csv", payments_of(1))
+    book.remove("day1.csv")
+    book.write("day2.csv", payments_of(2))
+    done = book.aml("admit")
+    assert (done.returncode, book.ids()) == (0, ids_of(payments_of(1), payments_of(2)))
+    assert "keeps 10 payments" in done.stderr
+    assert "aml forget bank --gone" in done.stderr
+
+
+def test_nothing_unchanged_is_hashed_or_parsed_again(book, monkeypatch):
+    first = book.deliver("day1.csv", payments_of(1))
+    os.utime(book.folder / "in" / "day1.csv")
+    touched = book.admit()
+    assert (touched.files_read, touched.ledger.digest) == (0, first.ledger.digest)
+    monkeypatch.delattr("aml_pipeline.ledger.listing.source_file_digest")
+    assert book.admit().ledger.number == touched.ledger.number
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_mended_file_replaces_its_own_rows(book, ids):
+    book.configure(ids).write("day2.csv", payments_of(2))
+    rows = payments_of(1)
+    book.deliver("day1.csv", rows)
+    for mended in ([row + "1" for row in rows], [*rows[:3], *rows[5:]], rows[::3]):
+        book.deliver("day1.csv", mended)
+        assert sorted(book.payments()["amount"]) == total(mended, payments_of(2))
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_file_that_is_overwritten_each_night_loses_nothing_to_a_late_row(book, ids):
+    book.configure(ids)
+    late = [[], [], [f"l1,{at(1, 8)},c,d,7"], [f"l2,{at(0, 1)},c,d,8", payments_of(1)[4]]]
+    for day, more in enumerate(late):
+        book.deliver("today.csv", payments_of(day) + more)
+    expected = total(*map(payments_of, range(4)), late[2], late[3][:1])
+    assert sorted(book.payments()["amount"]) == expected
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_rolling_export_speaks_for_its_span_and_leaves_the_rest(book, ids):
+    book.configure(ids).deliver("week.csv", payments_of(0) + payments_of(1) + payments_of(2))
+    without_one = payments_of(1)[:4] + payments_of(1)[5:]
+    book.deliver("week.csv", without_one + payments_of(2) + payments_of(3))
+    expected = total(payments_of(0), without_one, payments_of(2), payments_of(3))
+    assert sorted(book.payments()["amount"]) == expected
+
+
+def test_a_payment_stands_while_any_file_has_it(book):
+    rows, moved = payments_of(1), f"p1-4,{at(9)},a5,b4,14.5"
+    book.deliver("a.csv", rows)
+    book.deliver("b.csv", [*payments_of(8), moved, *payments_of(10)])
+    assert book.payments().filter(id="p1-4")["file"].to_list() == ["b.csv"]
+    book.deliver("a.csv", rows[::-1])
+    assert book.payments().filter(id="p1-4")["file"].to_list() == ["b.csv"]
+    book.deliver("b.csv", payments_of(8) + payments_of(10))
+    assert book.payments().filter(id="p1-4")["file"].to_list() == ["a.csv"]
+
+
+def test_a_correction_overrules_a_file_that_is_gone_whatever_its_name(book):
+    book.deliver("day1.csv", payments_of(1))
+    book.remove("day1.csv")
+    book.deliver("corrections.csv", [payments_of(1)[2] + "9"])
+    assert book.amounts()["p1-2"] == 12.59
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_delta_table_takes_back_what_it_deletes_but_not_what_ages_out(book, ids):
+    from deltalake import DeltaTable
+
+    table = book.configure(ids).folder / "in"
+    for day in range(4):
+        rows = pl.read_csv(book.write("../day.csv", payments_of(day)))
+        rows.with_columns(day=day).write_delta(
+            table, mode="append", delta_write_options={"partition_by": "day"}
+        )
+    book.admit()
+    DeltaTable(table).delete("day = 0 or day = 2 or id = 'p3-9'")
+    book.admit()
+    expected = total(payments_of(0), payments_of(1), payments_of(3)[:9])
+    assert sorted(book.payments()["amount"]) == expected
+
+
+def test_a_job_that_is_run_again_replaces_its_parts(book):
+    book.configure(ids=False)
+    for job, ending in [("a" * 32, ""), ("b" * 32, "1")]:
+        shutil.rmtree(book.folder / "in", ignore_errors=True)
+        rows = [row + ending for row in payments_of(1)]
+        book.write(f"part-00000-{job}.csv", rows[:6])
+        book.deliver(f"part-00001-{job}.csv", rows[5:])
+        assert sorted(book.payments()["amount"]) == total(rows[:6], rows[5:])
+
+
+def test_another_spelling_reads_the_present_files_again(book):
+    rows = [f"p{day},{day}/03/2024,a,b,5" for day in range(1, 9)]
+    book.configure(date_order="month_first").deliver("a.csv", rows)
+    book.configure(date_order="day_first").admit()
+    assert list(map(book.ledger.clock.write, book.ledger.contents.span)) == [
+        "2024-03-01",
+        "2024-03-08",
+    ]
+    assert len(book.payments()) == 8
+
+
+def test_another_mapping_asks_before_it_leaves_payments_behind(book):
+    book.write("day1.csv", payments_of(1))
+    book.deliver("day2.csv", payments_of(2))
+    assert len(book.configure(time_zone="Asia/Tokyo").admit().ledger.payments().collect()) == 20
+    book.remove("day1.csv")
+    with pytest.raises(UserError, match=r"columns.*10 payments.*day1\.csv.*--anew"):
+        book.configure(ids=False).admit()
+    assert book.aml("admit", "--anew").returncode == 0
+    assert len(book.admit().ledger.payments().collect()) == 10
+    assert len(book.configure().admit().ledger.payments().collect()) == 20
+
+
+def test_a_ledger_that_missed_a_night_is_not_taken_up_again_in_silence(book):
+    book.deliver("day1.csv", payments_of(1))
+    book.configure(ids=False).deliver("day2.csv", payments_of(2))
+    book.remove("day2.csv")
+    with pytest.raises(UserError, match=r"day2\.csv"):
+        book.configure().admit()
+
+
+def test_files_that_moved_with_their_path_are_no_loss(book):
+    book.deliver("day1.csv", payments_of(1))
+    (book.folder / "in").rename(book.folder / "elsewhere")
+    assert book.configure(path="elsewhere").admit().rows_read == 10
+
+
+def test_a_moved_home_keeps_its_ledger(book, tmp_path_factory):
+    book.deliver("day1.csv", payments_of(1))
+    book.deliver("day2.csv", payments_of(2))
+    book.remove("day1.csv")
+    moved = Book(shutil.copytree(book.folder, tmp_path_factory.mktemp("new") / "home [1]"))
+    assert moved.deliver("day3.csv", payments_of(3)).files_read == 1
+    assert moved.ids() == ids_of(*map(payments_of, (1, 2, 3)))
+
+
+def test_an_earlier_version_can_be_read_and_a_damaged_page_is_named(book):
+    first = book.deliver("day1.csv", payments_of(1)).ledger
+    book.deliver("day1.csv", [row + "1" for row in payments_of(1)])
+    then = LedgerVersion.open(first.folder.path, first.number).payments().collect()
+    assert sorted(then["amount"]) == total(payments_of(1))
+    assert sorted(pl.read_delta(str(first.folder.table), version=0)["amount"]) == total(
+        payments_of(1)
+    )
+    (book.ledger.folder.path / book.ledger.contents.pages[0].payments_file).write_bytes(b"PAR1")
+    with pytest.raises(CorruptOutputError, match="damaged"):
+        book.payments()
+    assert book.aml("forget", "--all", "--yes").returncode == 0
+    assert book.admit().rows_read == 10
