@@ -44,6 +44,11 @@ class Bucket:
             )
         return cls(name, key)
 
+    @property
+    def prefix(self) -> str:
+        """The key up to the first sign of a glob."""
+        return re.split(r"[*?\[]", self.key)[0]
+
     def __str__(self) -> str:
         return f"{S3}{self.name}/{self.key}"
 
@@ -79,7 +84,17 @@ class Sql(Section):
         "10m", description="The longest wait for the database to connect or to send more rows."
     )
     # The settings file's folder is kept, since a variable may hold a relative SQLite path.
-    folder: SkipJsonSchema[DataPath] = Field(Path(), validate_default=True)
+    folder: SkipJsonSchema[DataPath] = Path()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_the_folder(cls, values: Any, info: ValidationInfo) -> Any:
+        """A default would not do, since only what is set is pinned."""
+        if not info.context or not isinstance(values, dict):
+            return values
+        if "folder" in values:
+            raise ValueError("folder is not a setting; write the file's path in `url`")
+        return values | {"folder": Path()}
 
     @field_validator("timeout")
     @classmethod

@@ -9,8 +9,7 @@ from aml_pipeline.sources.file_names import DELTA_LOG, SUCCESS_MARKER
 
 def list_objects(client: BucketClient) -> list[StoredObject]:
     """Those under the path, and from the folders above it the markers and any Delta table."""
-    key = client.bucket.key
-    prefix = re.split(r"[*?\[]", key)[0]
+    key, prefix = client.bucket.key, client.bucket.prefix
     markers = []
     for folder in _folders_above(prefix):
         # Keys may be limited to the path itself. Such a folder is passed over on disk too.

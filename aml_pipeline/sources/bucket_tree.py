@@ -1,6 +1,7 @@
 """A bucket's objects as a tree of empty files, so that they are found as local files are."""
 
 import errno
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from aml_pipeline.settings.remotes import S3, Bucket, is_plain_key
 from aml_pipeline.settings.sources import Table
 from aml_pipeline.sources.bucket_client import BucketClient, StoredObject
 from aml_pipeline.sources.bucket_listing import list_objects
+from aml_pipeline.sources.delta_log import find_table
 from aml_pipeline.sources.file_names import DELTA_LOG
 from aml_pipeline.sources.files import list_files, would_find
 
@@ -28,9 +30,7 @@ class BucketTree:
         self.pattern = root / bucket.local_name
         self.objects = lay_out(bucket, list_objects(self.client), root)
         if labels and isinstance(labels.remote, Bucket) and not self.pattern.is_file():
-            for path in list_files(root / labels.remote.local_name).files:
-                path.unlink()
-                del self.objects[path]
+            self._leave_out(list_files(root / labels.remote.local_name).files)
 
     @property
     def logs(self) -> list[Path]:
@@ -42,6 +42,15 @@ class BucketTree:
 
     def shown(self, text: str) -> str:
         return text.replace(f"{self.root}/", S3)
+
+    def _leave_out(self, paths: set[Path]) -> None:
+        """A Delta table of labels goes whole, or its log would say that files are missing."""
+        for table in {table for table, _ in filter(None, map(find_table, paths))}:
+            if not self.pattern.is_relative_to(table):
+                shutil.rmtree(table)
+        for path in paths:
+            path.unlink(missing_ok=True)
+        self.objects = {path: one for path, one in self.objects.items() if path.exists()}
 
 
 def side_by_side(fetch: Callable[[Path], None], paths: Iterable[Path]) -> None:
@@ -65,7 +74,8 @@ def _is_log(key: PurePosixPath) -> bool:
 def lay_out(bucket: Bucket, objects: list[StoredObject], root: Path) -> dict[Path, StoredObject]:
     folders = {str(folder) for one in objects for folder in PurePosixPath(one.key).parents}
     laid_out = {}
-    if bucket.key.endswith("/") and not objects:
+    # A bucket has no empty folders, so the slash says that this is one.
+    if bucket.key.endswith("/") and bucket.key == bucket.prefix:
         (root / bucket.local_name).mkdir(parents=True)
     for one in objects:
         # Consoles and Hadoop mark a folder with an empty object.

@@ -27,7 +27,7 @@ def object_states(bucket: Bucket, labels: Table | None) -> list[State]:
     from aml_pipeline.sources.bucket_tree import BucketTree
 
     with tempfile.TemporaryDirectory() as root:
-        tree = BucketTree(bucket, Path(root), labels)
+        tree = BucketTree(bucket, Path(root).resolve(), labels)
         found = [
             tree.objects[path] for path in sorted({*list_files(tree.pattern).files, *tree.logs})
         ]
