@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 
 def destination_at(
-    home: Home, out: str, also_read: Sequence[Pattern] = (), labels_of: str | None = None
+    home: Home, out: Path | str, also_read: Sequence[Pattern] = (), labels_of: str | None = None
 ) -> Destination:
     """The file or the object that `--out` names."""
-    if not re.match(r"\w+://", out):
+    if isinstance(out, Path) or not re.match(r"\w+://", out):
         return Destination(home, Path(out), also_read, labels_of)
     problem = "a URL must start with s3:// and end in a file's name"
     try:

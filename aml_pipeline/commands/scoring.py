@@ -40,7 +40,11 @@ _COLUMNS = pl.Schema(
 
 
 def score(
-    config: Path | None, dataset: str, files: Sequence[Path], out: str, assignments: Sequence[str]
+    config: Path | None,
+    dataset: str,
+    files: Sequence[Path],
+    out: Path | str,
+    assignments: Sequence[str],
 ) -> None:
     home, overrides = Home.locate(config), parse_assignments(assignments)
     _check_format(out, ".parquet", ".csv")
@@ -90,7 +94,12 @@ def _write_scores(records: list[Output], destination: Destination) -> None:
 
 
 def export_alerts(
-    config: Path | None, dataset: str, out: str, since: str | None, history: bool, verdicts: bool
+    config: Path | None,
+    dataset: str,
+    out: Path | str,
+    since: str | None,
+    history: bool,
+    verdicts: bool,
 ) -> None:
     from aml_pipeline.reports.alert_files import write_alerts
     from aml_pipeline.scoring.alerts import current_alerts, read_alerts
@@ -140,7 +149,7 @@ def explain_account(config: Path | None, dataset: str, identity: str, as_of: str
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))
 
 
-def _check_format(out: str, *suffixes: str) -> None:
+def _check_format(out: Path | str, *suffixes: str) -> None:
     if Path(out).suffix.lower() not in suffixes:
         raise UserError(
             f"Cannot tell the format of {out}. End its name in {' or '.join(suffixes)}."
