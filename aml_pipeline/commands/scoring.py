@@ -41,7 +41,11 @@ _COLUMNS = pl.Schema(
 
 
 def score(
-    config: Path | None, dataset: str, files: Sequence[Path], out: str, assignments: Sequence[str]
+    config: Path | None,
+    dataset: str,
+    files: Sequence[Path],
+    out: Path | str,
+    assignments: Sequence[str],
 ) -> None:
     home, overrides = Home.locate(config), parse_assignments(assignments)
     check_format(out, ".parquet", ".csv")
@@ -91,7 +95,12 @@ def _write_scores(records: list[Output], destination: Destination) -> None:
 
 
 def export_alerts(
-    config: Path | None, dataset: str, out: str, since: str | None, history: bool, verdicts: bool
+    config: Path | None,
+    dataset: str,
+    out: Path | str,
+    since: str | None,
+    history: bool,
+    verdicts: bool,
 ) -> None:
     from aml_pipeline.reports.alert_files import write_alerts
     from aml_pipeline.scoring.alerts import current_alerts, read_alerts
