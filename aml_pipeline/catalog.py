@@ -17,13 +17,15 @@ _FEATURE_SETS = {
     "lf": "Local features (LF): what each case says about itself.",
     "af": "All features (AF): the local ones, and those of the case's history and neighbours.",
 }
+_KNN_STEP = "training.pretraining.KnnGraph"
+_SPLIT_CASES = ("cases", "split")  # features come with their cases' edges and visible part
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
     step: str  # its module and class within this package
-    needs: tuple[str, ...]
+    needs: tuple[str, ...]  # every asset whose output it reads, and not only the nearest
     description: str
     arguments: tuple[str, ...] = ()
     checks: dict[str, str] = field(default_factory=dict)
@@ -42,14 +44,14 @@ _OPERATING_ENTRIES = [
     Entry(
         "champion",
         "governance.champion.Champion",
-        ("evaluation",),
+        ("validated_tables", "cases", "labels", "split", "evaluation"),
         "Registers the selected model, and judges it against the floor or the champion.",
         work="scoring",
     ),
     Entry(
         "performance",
         "scoring.performance.Performance",
-        ("champion",),
+        ("cases", "split", "champion", "scores", "alerts"),
         "How the issued scores did in each period whose labels have matured.",
         checks=rules.PERFORMANCE_RULES,
         blocking=False,
@@ -57,7 +59,17 @@ _OPERATING_ENTRIES = [
     Entry(
         "report",
         "governance.report.Report",
-        ("performance",),
+        (
+            "source_tables",
+            "validated_tables",
+            "cases",
+            "labels",
+            "split",
+            "evaluation",
+            "champion",
+            "performance",
+            "scores",
+        ),
         "One HTML file for a model-risk review.",
     ),
     Entry(
@@ -73,7 +85,7 @@ _OPERATING_ENTRIES = [
     Entry(
         "scores",
         "scoring.scores.Scores",
-        ("arrivals",),
+        ("arrivals", "champion"),
         "The champion's score and rank for every case of a period, kept for good.",
         checks=rules.VOLUME_RULES,
         blocking=False,
@@ -83,7 +95,7 @@ _OPERATING_ENTRIES = [
     Entry(
         "alerts",
         "scoring.alerts.Alerts",
-        ("scores",),
+        ("arrivals", "champion", "scores"),
         "A period's accounts to review, ranked and with their reasons.",
         job="scoring",
         work="scoring",  # in a process of its own, it scores the period again
@@ -91,7 +103,7 @@ _OPERATING_ENTRIES = [
     Entry(
         "drift",
         "scoring.drift.Drift",
-        ("scores",),
+        ("arrivals", "champion", "scores"),
         "How far a period's features and scores are from training.",
         checks=rules.DRIFT_RULES,
         blocking=False,
@@ -103,15 +115,27 @@ _OPERATING_ENTRIES = [
 def catalog(settings: Settings) -> dict[str, Entry]:
     chosen = variants(settings)
     members = tuple(detector_asset(*variant) for variant in chosen if variant[0] != ENSEMBLE)
-    entries = data_entries(settings)
+    learnt: list[Entry] = []
     for detector, feature_set in chosen:
-        entries += _detector_entries(detector, feature_set, members)
+        learnt += _detector_entries(settings, detector, feature_set, members)
+    entries = data_entries(settings) + learnt
     compared = tuple(detector_asset(*variant) for variant in chosen)
+    needs = ("cases", "labels", "split", *compared)
     description = "Every model's test figures, and the one that did best on validation."
-    entries.append(Entry("evaluation", "training.evaluation.Evaluation", compared, description))
+    entries.append(Entry("evaluation", "training.evaluation.Evaluation", needs, description))
     scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
-    entries += [replace(entry, work=entry.work and scoring) for entry in _OPERATING_ENTRIES]
+    of_models = _needs_of_any_model(learnt)
+    for entry in _OPERATING_ENTRIES:
+        needs = entry.needs + of_models.get(entry.name, ())
+        entries.append(replace(entry, needs=needs, work=entry.work and scoring))
     return {entry.name: entry for entry in entries}
+
+
+def _needs_of_any_model(learnt: list[Entry]) -> dict[str, tuple[str, ...]]:
+    """Any detector may be selected. The champion may fit it again, and the report explains it."""
+    to_fit = {entry.name: entry for entry in learnt if entry.step != _KNN_STEP}
+    to_explain = [name for name, entry in to_fit.items() if entry.work != "pretraining"]
+    return {"champion": tuple(to_fit), "report": tuple(to_explain)}
 
 
 def data_entries(settings: Settings) -> list[Entry]:
@@ -142,65 +166,70 @@ def data_entries(settings: Settings) -> list[Entry]:
         Entry(
             "labels",
             "training.cases.CaseLabels",
-            ("cases",),
+            ("validated_tables", "cases"),
             "The label of each case that has one.",
         ),
         Entry(
             "split",
             "training.split.SplitCases",
-            ("cases", "labels"),
+            ("validated_tables", "cases", "labels"),
             "The train, validation and test parts, and the labels that each budget may use.",
             checks=rules.LEDGER_SPLIT_RULES if is_ledger else rules.SPLIT_RULES,
         ),
     ]
 
 
-def _detector_entries(detector: str, feature_set: str, members: tuple[str, ...]) -> list[Entry]:
+def _detector_entries(
+    settings: Settings, detector: str, feature_set: str, members: tuple[str, ...]
+) -> list[Entry]:
     kind, only = DETECTORS[detector], (feature_set,)
     features, knn = f"features_{feature_set}", f"knn_graph_{feature_set}"
     entries = [
         Entry(
             features,
             "training.features.Features",
-            ("split",),
+            _SPLIT_CASES,
             _FEATURE_SETS[feature_set],
             only,
             work="cpu",
         )
     ]
-    needs: tuple[str, ...] = members if detector == ENSEMBLE else (features,)
+    encoder, featured = encoder_asset(detector, feature_set), (*_SPLIT_CASES, features)
+    needs = (*featured, *members) if detector == ENSEMBLE else featured
     if kind.needs_encoder:
-        needs = (encoder_asset(detector, feature_set),)
+        needs += (encoder,)
         similar = "Each case's most similar cases, found with FAISS."
         pretrained = "The graph encoder, pretrained by contrast and without labels."
-        entries.append(
-            Entry(knn, "training.pretraining.KnnGraph", (features,), similar, only, work="cpu")
-        )
+        entries.append(Entry(knn, _KNN_STEP, featured, similar, only, work="cpu"))
         entries.append(
             Entry(
-                needs[0],
+                encoder,
                 "training.pretraining.PretrainedEncoder",
-                (knn,),
+                (*featured, knn),
                 pretrained,
                 only,
                 work="pretraining",
             )
         )
     if kind.pretrains:
-        needs, step = (
-            (encoder_asset(detector, feature_set),),
-            "training.self_supervision.BaselineEncoder",
-        )
+        needs += (encoder,)
+        step = "training.self_supervision.BaselineEncoder"
         pretrained = f"The graph encoder of {detector}, pretrained without labels."
         whose = (feature_set, detector)
-        entries.append(Entry(needs[0], step, (features,), pretrained, whose, work="pretraining"))
+        entries.append(Entry(encoder, step, featured, pretrained, whose, work="pretraining"))
     if kind.needs_sequences:
         needs += ("sequences",)
-        history = "The payments or nodes that lead up to each case."
-        entries.append(
-            Entry("sequences", "training.features.CaseSequences", ("split",), history, work="cpu")
-        )
+        entries.append(_sequences_entry(settings))
     description = f"{kind.description} One model for each label ratio and seed."
     name = detector_asset(detector, feature_set)
     arguments, work = (detector, feature_set), detector_work(detector)
     return [*entries, Entry(name, "training.grid.Grid", needs, description, arguments, work=work)]
+
+
+def _sequences_entry(settings: Settings) -> Entry:
+    # Only an account's sequence has tokens that are fitted on the training part.
+    source = settings.source
+    of_accounts = isinstance(source, PaymentsSource) and source.unit == "account"
+    needs = _SPLIT_CASES if of_accounts else ("cases",)
+    description = "The payments or nodes that lead up to each case."
+    return Entry("sequences", "training.features.CaseSequences", needs, description, work="cpu")

@@ -12,6 +12,7 @@ from aml_pipeline.orchestration.launch import open_instance
 from aml_pipeline_tests.banks import bank_home, deliver
 from aml_pipeline_tests.runs import environment
 
+# Only the nearest needs. test_dependencies.py compares all of them with what the steps read.
 GRAPH = """
 alerts <- scores
 arrivals <- champion
@@ -19,7 +20,7 @@ cases <- validated_tables
 champion <- evaluation
 drift <- scores
 ensemble <- gbdt gcpal_finetuned_af gcpal_finetuned_lf transformer
-evaluation <- ensemble gbdt gcpal_finetuned_af gcpal_finetuned_lf transformer
+evaluation <- ensemble
 features_af <- split
 features_lf <- split
 gbdt <- features_af
@@ -30,12 +31,12 @@ gcpal_finetuned_lf <- gcpal_encoder_lf
 knn_graph_af <- features_af
 knn_graph_lf <- features_lf
 labels <- cases
-performance <- champion
+performance <- alerts
 report <- performance
 scores <- arrivals
-sequences <- split
+sequences <- cases
 source_tables <-
-split <- cases labels
+split <- labels
 transformer <- features_af sequences
 validated_tables <- source_tables
 """
@@ -46,10 +47,12 @@ def test_the_asset_graph(tmp_path):
     home = bank_home(tmp_path, 0, detectors=["gbdt", "gcpal", "transformer", "ensemble"])
     definitions = build_definitions(home)
     dg.Definitions.validate_loadable(definitions)
-    lines = [
-        " ".join([spec.key.path[1], "<-", *sorted(dep.asset_key.path[1] for dep in spec.deps)])
-        for spec in definitions.resolve_all_asset_specs()
-    ]
+    graph, lines = definitions.resolve_asset_graph(), []
+    for key in graph.get_all_asset_keys():
+        parents = graph.get(key).parent_keys
+        further = set().union(*map(graph.get_ancestor_asset_keys, parents))
+        nearest = sorted(parent.path[1] for parent in parents - further)
+        lines.append(" ".join([key.path[1], "<-", *nearest]))
     assert sorted(lines) == GRAPH.strip().splitlines()
 
 
