@@ -96,7 +96,7 @@ def _held_checks(run: Run, ledger: LedgerVersion) -> list[Check]:
 @dataclass(frozen=True)
 class Admission:
     run: Run
-    for_scoring: bool
+    for_scoring: bool = False
 
     def materialise(self) -> Outcome:
         admitted = admit_dataset(self.run, self.for_scoring)

@@ -178,23 +178,30 @@ def test_a_day_that_a_correction_empties_loses_its_alerts(home):
     assert {a["status"] for a in standing if a["period"] == date_of(30)} == {"raised"}
 
 
-def test_a_mistyped_year_and_an_ignored_correction_are_named(home):
-    year = (
-        pl.when(pl.int_range(pl.len()) == 0).then(pl.lit("2035-01-01 10:00:00")).otherwise("time")
-    )
-    deliver(home, [30], lambda rows: rows.with_columns(time=year))
+def test_a_mistyped_year_and_an_ignored_correction_are_named(home, tmp_path):
+    first_row = pl.int_range(pl.len()) == 0
+    for number, time in [(30, "2035-01-01 10:00:00"), (31, "2024-03-25 10:00:00")]:
+        stray = pl.when(first_row).then(pl.lit(time)).otherwise("time").alias("time")
+        deliver(home, [number], lambda rows, stray=stray: rows.with_columns(stray))
     deliver(home, [27], lambda rows: rows.with_columns(amount=1), "corrected")
-    assert score_new(home)["arrivals"]["pending"] == [date_of(30)]
-    assert "1 rows are dated 2035-01-01" in check(home, "arrivals", "no_stray_dates")[1]
+    done = aml(home, "score", "bank", "--out", tmp_path / "night.csv")
+    assert done.returncode == 2
+    assert "day30.csv, line 2: the time 2035-01-01" in done.stderr
+    assert set(day(30)["payment_id"][1:]) <= set(pl.read_csv(tmp_path / "night.csv")["case_id"])
+    assert not check(home, "ledger", "plausible_dates")[0]
+    assert "1 rows are dated 2024-03-25" in check(home, "arrivals", "no_stray_dates")[1]
     assert "corrected27.csv is newer" in check(home, "arrivals", "corrections_apply")[1]
 
 
-def test_bad_rows_are_tolerated_over_all_files_as_in_training(home):
+def test_bad_rows_are_tolerated_over_all_files_as_in_training(home, tmp_path):
     broken = pl.when(pl.int_range(pl.len()) > 2).then("amount")
     deliver(home, [30], lambda rows: rows.with_columns(amount=broken))
     with pytest.raises(UserError, match=r"day30\.csv, line 2"):
-        score_new(home)
-    assert score_new(home, {"max_bad_rows": 0.001})["scores"]["cases"] == len(day(30)) - 3
+        score(home.settings_file, "bank", [], tmp_path / "night.csv", [])
+    assert len(pl.read_csv(tmp_path / "night.csv")) == len(day(30)) - 3
+    with pytest.raises(UserError, match=r"(?s)failed validation.*day30\.csv, line 2"):
+        train(home)
+    score(home.settings_file, "bank", [], tmp_path / "night.csv", ["max_bad_rows=0.001"])
     with pytest.raises(UserError, match="Set it back"):
         score_new(home, {"max_bad_rows": 0.001, "period": "7d"})
 

@@ -9,7 +9,7 @@ from aml_pipeline.engine import outputs, stamps
 from aml_pipeline.training.tables import SourceTables
 from aml_pipeline_tests.banks import bank_home
 
-FILE = "payments.parquet"
+FILE = "labels.parquet"
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import os
 import boto3
 import polars as pl
 import pytest
+from aml_pipeline.sources.pinning import start_run
 from deltalake import DeltaTable, write_deltalake
 
 from aml_pipeline.commands.bucket_destinations import destination_at
@@ -19,7 +20,6 @@ from aml_pipeline.sources.bucket_tree import lay_out
 from aml_pipeline.sources.fetching import fetch_tables
 from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.sources.places import open_place, place_name
 from aml_pipeline_tests.buckets import PORT, SECRET, beside_s3
 from aml_pipeline_tests.relays import failing_line

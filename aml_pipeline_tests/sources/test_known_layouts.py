@@ -1,6 +1,6 @@
 from aml_pipeline.settings.sources import SOURCE_TYPES
 from aml_pipeline.sources.formats import format_named, read_source
-from aml_pipeline.sources.layout import Format
+from aml_pipeline.sources.layout import Format, LedgerFormat
 from aml_pipeline_tests.sources.ledgers import moment, write
 
 AMLWORLD_HEADER = (
@@ -18,7 +18,7 @@ def read_known(name, path, **settings):
 
 
 def test_every_format_has_settings_and_a_reader():
-    assert all(isinstance(format_named(name), Format) for name in SOURCE_TYPES)
+    assert all(isinstance(format_named(name), Format | LedgerFormat) for name in SOURCE_TYPES)
 
 
 def test_amlworld_patterns_match_one_to_one(tmp_path):

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
+from aml_pipeline.sources.pinning import start_run
 
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import OutageError, UserError
@@ -20,7 +21,6 @@ from aml_pipeline.settings.home import Home
 from aml_pipeline.sources import database
 from aml_pipeline.sources.fetching import fetch_tables
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.pinning import start_run
 from aml_pipeline.sources.places import open_place, place_name
 from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.relays import failing_line

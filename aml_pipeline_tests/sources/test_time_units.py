@@ -10,7 +10,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.records import CARD, PROMOTED
 from aml_pipeline.settings.clock import DAY, HOUR, SECOND, Clock
 from aml_pipeline.sources.formats import read_source
-from aml_pipeline.sources.tables import Tables
+from aml_pipeline.sources.tables import whole
 from aml_pipeline.training.tables import SourceTables
 from aml_pipeline_tests.graphs import graph_home, graph_tables, write_home
 from aml_pipeline_tests.released import released_home
@@ -30,9 +30,9 @@ def home_with(folder, times, **settings):
 
 
 def read_for_training(home, dataset="bank", log=lambda message: None):
-    run = start_run(home, dataset)
-    run.log = log
-    return Tables.load(SourceTables(run).ensure().path())
+    step = SourceTables(start_run(home, dataset, log=log))
+    step.ensure()
+    return step.load(payments=whole, nodes=whole)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,9 @@ def released_card(tmp_path_factory):
 def crown(home, released_card, unit):
     """Record a champion of the first release whose times were counts, and return its card."""
     clock = {"dated": False, "unit": unit}
-    card = json.dumps(released_card | {"cases": released_card["cases"] | {"clock": clock}})
+    source = {"format": "ledger", "path": ".", "columns": COLUMNS}
+    cases = released_card["cases"] | {"clock": clock}
+    card = json.dumps(released_card | {"cases": cases, "source": source})
     archive = Archive(home, "bank")
     archive.models.append({}, lambda folder: (folder / CARD).write_text(card))
     archive.decisions.append({"action": PROMOTED, "version": 1})
@@ -123,7 +125,7 @@ def test_a_graphs_time_steps_need_no_unit(tmp_path):
 
 @pytest.mark.parametrize(("unit", "length"), [("day", DAY), ("hour", HOUR)])
 def test_a_trained_home_keeps_its_unit(tmp_path, released_card, unit, length):
-    home = home_with(tmp_path, [3, 743])
+    home = home_with(tmp_path, [3, 83])
     with pytest.raises(UserError, match="`time_unit`"):
         read_for_training(home)
     card = crown(home, released_card, unit)
@@ -131,7 +133,7 @@ def test_a_trained_home_keeps_its_unit(tmp_path, released_card, unit, length):
     for_scoring = read_source(scoring.model_copy(update={"attributes": []}), labels=False)
     for tables in (read_for_training(home), for_scoring):
         assert tables.facts.clock == Clock(False, unit)
-        assert tables["payments"]["time"].to_list() == [3 * length, 743 * length]
+        assert tables["payments"]["time"].to_list() == [3 * length, 83 * length]
     named = read_for_training(home_with(tmp_path, [3], time_unit="second"))
     assert named["payments"]["time"].to_list() == [3 * SECOND]
 

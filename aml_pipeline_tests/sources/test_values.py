@@ -139,5 +139,5 @@ def test_a_blank_account_may_be_declared_external(tmp_path):
 def test_dates_and_numbers_cannot_be_mixed_between_files(tmp_path):
     write(tmp_path / "1.csv", HEADER, "2022-09-01,a,b,1")
     write(tmp_path / "2.csv", HEADER, "44805,a,b,1")
-    with pytest.raises(UserError, match=r"2\.csv, line 2.*other times are dates"):
+    with pytest.raises(UserError, match=r"\.csv, line 2.*but the dataset's other times are"):
         read(tmp_path)

@@ -130,7 +130,7 @@ def test_the_same_rows_get_the_same_verdicts(suite, day, form, monkeypatch, capf
         day = day.with_suffix(".parquet")
         ROWS.write_parquet(day)
     if form.endswith("batches"):
-        monkeypatch.setattr(raw_table, "_BATCH_ROWS", 7)
+        monkeypatch.setattr(raw_table, "_CHUNK_ROWS", 7)
         monkeypatch.setattr(parquet_rows, "_BATCH_CELLS", ROWS.width)
     unmet = check(suite, day, date_order="day_first")
     assert [each.check for each in unmet] == list(suite_checks(suite))[len(MET) :], unmet
