@@ -15,6 +15,7 @@ from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
 
 LEDGER = "ledger"
+_READ_LEDGER = ("validated_tables", "scores", "alerts")  # beside those that read a graph's source
 Purpose = Literal["admission", "training", "arrivals", "scoring"]
 
 _FEATURE_SETS = {
@@ -165,7 +166,7 @@ def _ledger_entry(settings: Settings) -> Entry:
 
 def _after_ledger(entry: Entry) -> Entry:
     """Only the ledger reads a source of payments, and the other assets read the ledger."""
-    if not entry.reads_source and entry.name not in ("scores", "alerts"):
+    if not entry.reads_source and entry.name not in _READ_LEDGER:
         return entry
     return replace(entry, needs=(LEDGER, *entry.needs), reads_source=False)
 

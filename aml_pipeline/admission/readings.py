@@ -4,6 +4,7 @@ Training reads as the settings say. A model reads as it was trained to, which is
 """
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.engine.run import Run
@@ -12,10 +13,12 @@ from aml_pipeline.features.ledger.windows import duration_words
 from aml_pipeline.ledger.shelf import Shelf, meaning_of
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.model.archive import Archive
-from aml_pipeline.model.card import Card
 from aml_pipeline.model.time_unit import trained_time_unit
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.sources import PaymentsSource
+
+if TYPE_CHECKING:
+    from aml_pipeline.model.card import Card
 
 
 def shelf_of(run: Run) -> Shelf:
@@ -28,7 +31,7 @@ def training_source(run: Run) -> PaymentsSource:
     return source.with_default_unit(trained_time_unit(run))
 
 
-def model_source(run: Run, card: Card) -> PaymentsSource:
+def model_source(run: Run, card: "Card") -> PaymentsSource:
     """The settings of the ledger that the model scores."""
     own, reading = training_source(run), card.reading(run.settings.source)
     assert isinstance(reading, PaymentsSource)
@@ -56,7 +59,7 @@ def standards_for(run: Run, source: PaymentsSource) -> Standards:
     )
 
 
-def _card(run: Run, version: int | None) -> Card | None:
+def _card(run: Run, version: int | None) -> "Card | None":
     """A damaged model must not prevent the training of its successor."""
     with suppress(CorruptOutputError):
         if version and (card := Archive.of(run).card(version)).plan:
@@ -64,14 +67,14 @@ def _card(run: Run, version: int | None) -> Card | None:
     return None
 
 
-def _has_same_columns(card: Card, source: PaymentsSource) -> bool:
+def _has_same_columns(card: "Card", source: PaymentsSource) -> bool:
     trained = card.reading(card.trained_source())
     assert isinstance(trained, PaymentsSource)
     then, now = meaning_of(trained), meaning_of(source)
     return all(then[name] == now[name] for name in ("columns", "time_unit"))
 
 
-def _retention(run: Run, champion: Card | None) -> int | None:
+def _retention(run: Run, champion: "Card | None") -> int | None:
     retention = run.settings.retention
     if retention is None:
         return None

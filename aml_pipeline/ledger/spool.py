@@ -59,5 +59,6 @@ class Spool:
 
 
 def _within(block: pa.RecordBatch, first: int, last: int) -> pa.RecordBatch:
-    start, stop = np.searchsorted(block["time"].to_numpy(), [first, last + 1])
+    times = np.from_dlpack(block["time"])  # `to_numpy` would take a second to import pandas
+    start, stop = np.searchsorted(times, [first, last + 1])
     return block.slice(start, stop - start)

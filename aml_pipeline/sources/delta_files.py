@@ -19,9 +19,14 @@ def current_files(paths: set[Path], folders: set[Path]) -> list[Path]:
     def ranks(table: Path) -> dict[Path, int]:
         return {within: rank for rank, within in enumerate(current_snapshot(table).files)}
 
+    @cache
+    def is_in_table(folder: Path) -> bool:
+        return bool(find_table(folder))
+
     order = {}
     for path in paths:
-        if not (found := find_table(path)):
+        may_be_in_table = is_in_table(path.parent) or path.is_symlink()
+        if not (found := may_be_in_table and find_table(path)):
             order[path] = natural_order(path), 0
             continue
         table, within = found

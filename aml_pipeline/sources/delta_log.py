@@ -85,7 +85,7 @@ def current_snapshot(table: Path) -> Snapshot:
 
 def find_delta_file(path: Path) -> DeltaFile | None:
     """What the log says of a file, or None if no table's current version has it."""
-    if found := find_table(path):
+    if path.suffix == ".parquet" and (found := find_table(path)):
         table, within = found
         return current_snapshot(table).files.get(within)
     return None

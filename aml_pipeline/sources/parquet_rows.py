@@ -119,8 +119,12 @@ def _open(file: DataFile, as_dictionaries: list[str] | None = None) -> Iterator[
     try:
         with file.open_bytes() as stream:
             # In nanoseconds, an INT96 time past the year 2262 would wrap around.
+            # Arrow would keep every row group that it buffers ahead, until the file is closed.
             parquet = ParquetFile(
-                stream, read_dictionary=as_dictionaries, coerce_int96_timestamp_unit="us"
+                stream,
+                read_dictionary=as_dictionaries,
+                coerce_int96_timestamp_unit="us",
+                pre_buffer=False,
             )
             check_width(file, parquet.metadata.num_columns)
             yield parquet

@@ -4,11 +4,12 @@ from collections import defaultdict
 from functools import wraps
 
 import pytest
-from aml_pipeline.sources.pinning import start_run
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.catalog import catalog
 from aml_pipeline.engine.records import Records
 from aml_pipeline.engine.step import Step
+from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.orchestration import assets
 from aml_pipeline.orchestration.upstream import missing_upstream
 from aml_pipeline.training.tables import ValidatedTables
@@ -25,7 +26,7 @@ NETWORKS = {
 RECORDS = {"models": "champion", "decisions": "champion", "scores": "scores", "alerts": "alerts"}
 # These come from an earlier run. To declare them would close a cycle.
 EARLIER = {
-    "source_tables": {"champion"},  # its time unit
+    "ledger": {"champion"},  # its reading of the source, and its currencies
     "features_lf": {"champion"},  # its exchange rates
     "features_af": {"champion"},
     "sequences": {"champion"},
@@ -44,6 +45,9 @@ class Reads:
         for method in ("all", "__getitem__"):
             noting = self._noting(getattr(Records, method), lambda own: RECORDS[own.folder.name])
             patch.setattr(Records, method, noting)
+        for method in ("payments", "periods"):
+            noting = self._noting(getattr(LedgerVersion, method), lambda version: "ledger")
+            patch.setattr(LedgerVersion, method, noting)
         # The validated tables are the source's own files, once they have passed.
         for method in ("load", "digest"):
             noting = self._noting(getattr(ValidatedTables, method), lambda step: step.asset)
