@@ -6,9 +6,9 @@ import os
 import boto3
 import polars as pl
 import pytest
-from aml_pipeline.sources.pinning import start_run
 from deltalake import DeltaTable, write_deltalake
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.bucket_destinations import destination_at
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import OutageError, UserError

@@ -11,8 +11,8 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
-from aml_pipeline.sources.pinning import start_run
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import OutageError, UserError
 from aml_pipeline.model.card import describe_source
