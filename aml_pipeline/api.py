@@ -1,5 +1,6 @@
 """What the package offers to notebooks and scripts. Nothing heavy is imported until it is used."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -17,11 +18,13 @@ _TABLES = ("payments", "labels", "scores", "alerts")
 def load(dataset: str, table: str, config: str | Path | None = None) -> "pl.LazyFrame":
     """A dataset's `payments`, `labels`, `scores` or `alerts`. `config` names its aml.yaml."""
     from aml_pipeline.admission.start import start_run
+    from aml_pipeline.admission.step import admit_and_report
     from aml_pipeline.engine.activity import at_work
-    from aml_pipeline.ledger.pinned import pinned_ledger
+    from aml_pipeline.engine.run import Run
     from aml_pipeline.ledger.published import payments
     from aml_pipeline.model.archive import Archive
     from aml_pipeline.scoring.published import alerts, scores
+    from aml_pipeline.settings.sources import PaymentsSource
     from aml_pipeline.training.published import labels
 
     if table not in _TABLES:
@@ -31,13 +34,14 @@ def load(dataset: str, table: str, config: str | Path | None = None) -> "pl.Lazy
         home.settings(dataset)  # names a misspelt dataset, which would have no records
         archive = Archive(home, dataset)
         return scores(archive) if table == "scores" else alerts(archive)
+    log = logging.getLogger(__name__).warning  # of the rows that are held, for one
     with at_work(home):
-        run = start_run(home, dataset)
         if table == "labels":
-            return labels(run)
-        if not run.ledger:
+            return labels(start_run(home, dataset, log=log))
+        run = Run(home, dataset, "default", home.settings(dataset), sources={}, log=log)
+        if not isinstance(run.settings.source, PaymentsSource):
             raise UserError(f"{dataset} is a graph, so it has no payments.")
-        return payments(pinned_ledger(run))
+        return payments(admit_and_report(run, for_scoring=False))
 
 
 def detector_input(

@@ -56,16 +56,14 @@ def trained_digest(home: Home, dataset: str) -> str | None:
 
 def _pin_ledger(run: Run, labels: bool, admit: bool) -> None:
     from aml_pipeline.admission.readings import scoring_source, shelf_of, training_source
-    from aml_pipeline.admission.step import admit_dataset, failed_checks
+    from aml_pipeline.admission.step import admit_and_report
     from aml_pipeline.ledger.pinned import pin_of
     from aml_pipeline.sources.folders import pattern_root
 
     source = training_source(run) if labels else scoring_source(run)
     ledger = shelf_of(run).latest(source)
     if admit or ledger.number is None:
-        ledger = admit_dataset(run, for_scoring=not labels).ledger
-        for check in failed_checks(run, ledger):
-            run.log(check.message)
+        ledger = admit_and_report(run, for_scoring=not labels)
     root = ledger.contents.reading["place"] if source.remote else pattern_root(source.path)
     standing = ledger.contents.standing()
     run.ledger = pin_of(ledger)

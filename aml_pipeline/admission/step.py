@@ -41,6 +41,14 @@ def admit_dataset(run: Run, for_scoring: bool, accept_losses: bool = False) -> A
     return admitted
 
 
+def admit_and_report(run: Run, for_scoring: bool) -> LedgerVersion:
+    """For a caller that shows no checks."""
+    ledger = admit_dataset(run, for_scoring).ledger
+    for check in failed_checks(run, ledger):
+        run.log(check.message)
+    return ledger
+
+
 def admit_to(run: Run, source: PaymentsSource, accept_losses: bool = False) -> Admitted:
     return admit(shelf_of(run), source, standards_for(run, source), run.log, accept_losses)
 

@@ -13,6 +13,7 @@ from aml_pipeline.commands.ledger import ledger_run
 from aml_pipeline.commands.terminal import is_terminal, printable, show
 from aml_pipeline.engine.activity import is_in_use, markers_lock
 from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.whole_files import remove_folder
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger import editing
 from aml_pipeline.ledger.contents import Batch
@@ -99,10 +100,8 @@ def _forget_everything(run: Run, yes: bool) -> None:
     shelf = shelf_of(run)
     _confirm(f"the ledger of {run.dataset}, with the payments whose files are gone", yes)
     with _alone(run):
-        for folder in [path for path in shelf.path.iterdir() if path.is_dir()]:
-            # A kill must not leave half of a ledger under its name.
-            hidden = folder if folder.name.startswith(".") else folder.with_name(f".{folder.name}")
-            shutil.rmtree(folder.rename(hidden))
+        for folder in sorted(path for path in shelf.path.iterdir() if path.is_dir()):
+            remove_folder(folder)
     click.echo("Forgot the ledger. The next run starts it anew from the source.")
 
 

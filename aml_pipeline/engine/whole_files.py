@@ -1,4 +1,4 @@
-"""Writes a single file so that it appears whole or not at all."""
+"""Writes a file or removes a folder, whole or not at all."""
 
 import errno
 import os
@@ -42,3 +42,11 @@ def drafting(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def remove_folder(folder: Path) -> None:
+    """It is hidden first, so that a kill does not leave half of it under its name."""
+    hidden = folder.with_name(f".{folder.name.removeprefix('.')}")
+    if hidden != folder:
+        shutil.rmtree(hidden, ignore_errors=True)
+    shutil.rmtree(folder.rename(hidden))

@@ -1,9 +1,12 @@
-"""Frees the outputs that nothing refers to. Records, and so every champion, lie elsewhere."""
+"""Frees the outputs and ledgers that nothing refers to. Records and models lie elsewhere."""
 
-import shutil
+from contextlib import suppress
 from pathlib import Path
 
+from aml_pipeline.admission.unused import unused_ledgers
 from aml_pipeline.engine.activity import is_in_use, markers_lock
+from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.whole_files import remove_folder
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.settings.home import Home
@@ -16,9 +19,10 @@ def prune(home: Home, dry_run: bool) -> tuple[int, int]:
             raise UserError("A run is in progress. Prune when it has ended.")
         folders = home.state_folder("outputs").iterdir()
         unused = [path for folder in folders for path in _unused(home, folder)]
+        unused += _unused_ledgers(home.without_unfinished())
         size = sum(file.stat().st_size for path in unused for file in path.rglob("*"))
         for path in [] if dry_run else unused:
-            shutil.rmtree(path)
+            remove_folder(path)
             path.with_suffix(".lock").unlink(missing_ok=True)
     return len(unused), size
 
@@ -34,3 +38,11 @@ def _unused(home: Home, folder: Path) -> list[Path]:
     keepers = {*latest_run.values(), *(archive.models[v].summary["usage_log"] for v in versions)}
     kept = {folder / output for name in keepers for output in used.get(name, [])}
     return [path for path in folder.glob("*/*") if path.is_dir() and path not in kept]
+
+
+def _unused_ledgers(home: Home) -> list[Path]:
+    unused = []
+    for dataset in home.datasets:
+        with suppress(UserError):  # where the settings or a model are faulty, any may be needed
+            unused += unused_ledgers(Run(home, dataset, "default", home.settings(dataset), {}))
+    return unused

@@ -19,7 +19,7 @@ from aml_pipeline.ledger.restating import Withdrawal, find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
 from aml_pipeline.ledger.rows import row_schema, with_state
 from aml_pipeline.ledger.shelf import Shelf
-from aml_pipeline.ledger.spelling import files_to_read_again, spelling_of
+from aml_pipeline.ledger.spelling import files_to_read_again, label_spelling, spelling_of
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
@@ -53,8 +53,11 @@ def admit(
     with shelf.lock:
         before = shelf.latest(source)
         before.folder.sweep(before.number, before.contents)
+        # Under another spelling, a query is read whole again, as files are.
+        is_spelt_alike = before.contents.spelling == spelling_of(mapped_source(source), standards)
+        watermark = before.contents.watermark if is_spelt_alike else None
         try:
-            with open_place(source, before.contents.watermark) as place:
+            with open_place(source, watermark) as place:
                 listing = Listing(place, source, before.contents.model_copy(deep=True))
                 return _Admission(shelf, source, standards, log, before, listing).run(accept_losses)
         except BaseException:
@@ -89,7 +92,7 @@ class _Admission:
         removed = self._revise(intake, days, span, withdrawal)
         self._keep_unreadable(intake.rejected([batch.number for batch in sound]), withdrawal)
         self._close_batches(withdrawal)
-        refuse_losses(self.shelf, before, after, accept_losses)
+        refuse_losses(self.shelf, before, after, self._first_kept, accept_losses)
         if after == before.contents:
             before.folder.sweep(before.number, before.contents)
             return Admitted(before)
@@ -117,6 +120,7 @@ class _Admission:
             intake.add(parsed)
         intake.flush()
         for batch in listing.new:
+            batch.label_spelling = label_spelling(self.mapped)
             if error := reader.unlabelled.get(batch.number):
                 batch.no_labels = listing.place.shown(str(error))
             if error := reader.refused.get(batch.number):
@@ -237,10 +241,8 @@ class _Admission:
         for batch in self.after.batches:
             batch.is_overwritten |= batch.number in withdrawal.spans
         used = self._unreadable_batches.union(*(page.batches for page in self.after.pages))
-        self.after.batches = [
-            batch
-            for batch in self.after.batches
-            if batch.is_current
-            or batch.number in used
-            or (batch.held_by and not batch.is_overwritten)
-        ]
+        used |= {b.number for b in self.after.batches if b.is_current}
+        used |= {b.number for b in self.after.batches if b.held_by and not b.is_overwritten}
+        dropped = (batch.digest for batch in self.after.batches if batch.number not in used)
+        self.after.dismissed = sorted({*self.after.dismissed, *dropped})
+        self.after.batches = [batch for batch in self.after.batches if batch.number in used]

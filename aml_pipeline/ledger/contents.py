@@ -26,6 +26,7 @@ class Batch(BaseModel):
     is_forgotten: bool = False  # so it is not read again until it changes
     rows: int = 0
     span: Span | None = None  # of the rows that are not stray
+    label_spelling: dict[str, Any] = {}  # the settings that its label column was read with
     no_labels: str | None = None  # why its label column could not be read
     held_by: str | None = None  # the rule under which the whole batch is held
     held_because: str = ""
@@ -80,9 +81,9 @@ class Contents(BaseModel):
     decisions: str | None = None
     id_index: list[str] = []
     account_index: list[str] = []
-    # These are the digests of files that the user has decided about.
+    # These are the digests of files.
     as_written: list[str] = []  # admitted although they depart from the conventions or the suite
-    given_up: list[str] = []  # left behind in another ledger
+    dismissed: list[str] = []  # replaced, expired, or left behind in another ledger
     edits: int = 0  # how often the user has admitted or forgotten something
     retired: dict[str, float] = {}  # the files of earlier versions, and when each fell out of use
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from aml_pipeline.sources.attributes import NUMBER
-from aml_pipeline.sources.payments import DOUBTFUL
+from aml_pipeline.sources.payments import DOUBTFUL, LABEL_TEXT
 from aml_pipeline.sources.tables import ATTRIBUTE, BATCH, REJECTED_SCHEMA
 
 # Only the rows that do not stand are stored with these.
@@ -34,6 +34,7 @@ def row_schema(attributes: list[str]) -> pl.Schema:
             "label": pl.Int8(),
             "known_at": pl.Int64(),
             "typology": pl.String(),
+            LABEL_TEXT: pl.String(),
             DOUBTFUL: pl.Boolean(),
             "file": pl.String(),
             "line": pl.Int64(),

@@ -11,16 +11,19 @@ from aml_pipeline.sources.tables import BATCH
 
 # Setting one of these for the first time cannot change a file that was read without a fault.
 _SETTLING = {"date_order", "decimal_mark", "date_format", "delimiter"}
+_LABEL_VALUES = ("illicit_values", "licit_values", "unknown_values")
 
 
 def spelling_of(source: LedgerSource, standards: Standards) -> dict[str, Any]:
     spelling = {name: getattr(source, name) for name in Spelling.model_fields}
-    spelling |= {name: getattr(source.columns, name) for name in LABEL_FIELDS}
-    return spelling | {
-        "external_accounts": source.external_accounts,
-        "missing": source.missing if source.columns.label else None,
-        "retention": standards.retention,
-    }
+    others = {"external_accounts": source.external_accounts, "retention": standards.retention}
+    return spelling | label_spelling(source) | others
+
+
+def label_spelling(source: LedgerSource) -> dict[str, Any]:
+    columns = {name: getattr(source.columns, name) for name in LABEL_FIELDS}
+    values = {name: getattr(source, name) for name in _LABEL_VALUES}
+    return columns | values | {"missing": source.missing if source.columns.label else None}
 
 
 def files_to_read_again(before: LedgerVersion, after: Contents, has_news: bool) -> set[str]:

@@ -6,14 +6,12 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.held import IN_SOURCE, held_rows, mendable_batches
+from aml_pipeline.ledger.labels import label_rows
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.formats import ledger_format, mapped_source
 from aml_pipeline.sources.ledger import labelled_tables
-from aml_pipeline.sources.overlap import RANK
-from aml_pipeline.sources.payment_ids import LABEL_FIELDS
-from aml_pipeline.sources.payments import DOUBTFUL
 from aml_pipeline.sources.tables import BATCH, Tables
 
 
@@ -22,7 +20,7 @@ def label_tables(ledger: LedgerVersion, source: PaymentsSource) -> Tables:
     mapped = mapped_source(source).with_default_unit(ledger.contents.reading["time_unit"])
     standing = ledger.contents.standing()
     batches = [batch for batch in ledger.contents.batches if batch.number in standing]
-    unlabelled = [batch.no_labels for batch in batches if batch.no_labels]
+    unlabelled = [batch.no_labels for batch in batches if batch.no_labels and mapped.columns.label]
     if unlabelled and len(unlabelled) == len(batches):
         raise UserError(unlabelled[0])
     needed = ["id", "sender", "receiver"] if source.labels else ["id"]
@@ -31,7 +29,7 @@ def label_tables(ledger: LedgerVersion, source: PaymentsSource) -> Tables:
     payments = ledger.payments().select(needed).collect(engine="streaming")
     rejected = ledger.unreadable().filter(pl.col(BATCH).is_in(mendable_batches(ledger)))
     tables = labelled_tables(
-        mapped, payments, _label_rows(ledger), rejected.drop(BATCH), ledger.clock.dated
+        mapped, payments, label_rows(ledger, mapped), rejected.drop(BATCH), ledger.clock.dated
     )
     tables = ledger_format(source).annotate(source, tables)
     held = held_rows(ledger).select(RULE, "file", "line", "reason", IN_SOURCE)
@@ -39,13 +37,3 @@ def label_tables(ledger: LedgerVersion, source: PaymentsSource) -> Tables:
     facts = replace(tables.facts, counts=counts | {"files_without_labels": len(unlabelled)})
     frames = {name: frame for name, frame in tables.frames.items() if name != "payments"}
     return Tables(frames | {"held": held}, facts)
-
-
-def _label_rows(ledger: LedgerVersion) -> pl.DataFrame:
-    """The label column of the payments that stand, and of the rows that they replaced."""
-    ranks = {batch.number: rank for rank, batch in enumerate(ledger.contents.batches)}
-    rank = pl.col(BATCH).replace_strict(ranks, return_dtype=pl.Int32).alias(RANK)
-    columns = ["id", "tie", *LABEL_FIELDS, DOUBTFUL, "file", "line", rank]
-    replaced = ledger.aside().filter(pl.col(RULE).is_null())
-    rows = pl.concat([ledger.standing().select(columns), replaced.select(columns)])
-    return rows.collect(engine="streaming")

@@ -14,8 +14,7 @@ from aml_pipeline.ledger.folder import REPAIR, LedgerFolder
 from aml_pipeline.ledger.rows import STATE, UNREADABLE, row_schema, with_state
 from aml_pipeline.settings.clock import DAY, FOREVER, Clock
 from aml_pipeline.sources.attributes import with_one_reading
-from aml_pipeline.sources.payment_ids import LABEL_FIELDS
-from aml_pipeline.sources.payments import DOUBTFUL
+from aml_pipeline.sources.payments import LABEL_COLUMNS
 from aml_pipeline.sources.tables import BATCH
 
 
@@ -74,7 +73,7 @@ class LedgerVersion:
         pages = (page for page in self.contents.pages if page.first <= last and page.last >= first)
         rows = self.standing(pages).filter(pl.col("time").is_between(first, last))
         numeric = self.contents.numeric_attributes if numeric is None else numeric
-        return with_one_reading(rows.drop(*LABEL_FIELDS, DOUBTFUL, BATCH), numeric)
+        return with_one_reading(rows.drop(*LABEL_COLUMNS, BATCH), numeric)
 
     def periods(self, length: int) -> dict[int, tuple[int, int]]:
         """By each period's start: how many payments it has, and the sum of their ties."""

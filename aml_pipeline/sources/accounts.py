@@ -21,6 +21,14 @@ def read_accounts(table: RawTable, columns: Sequence[str], source: LedgerSource)
     return accounts.replace(respelt) if respelt else accounts
 
 
+def without_quotes(accounts: pl.Series, source: LedgerSource) -> pl.Series:
+    """Some exports write the account C1 as 'C1'. An external one stays as the settings have it."""
+    if not accounts.str.ends_with("'").any():
+        return accounts
+    bare = accounts.str.replace_all(r"(^|/)'([^'/]+)'", "${1}${2}")
+    return accounts.zip_with(accounts.is_in(source.external_accounts), bare)
+
+
 def apart_from_senders(receivers: pl.Series, source: LedgerSource) -> pl.Series:
     """With `parties: separate`, a prefix tells receiver 7 from sender 7."""
     if source.parties != "separate":

@@ -13,8 +13,8 @@ from aml_pipeline.settings.sources import (
     Labelled,
     LedgerLabelFile,
     LedgerSource,
-    LetterCase,
 )
+from aml_pipeline.sources.accounts import without_quotes
 from aml_pipeline.sources.files import DataFile, find_tables, list_files
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.raw_table import RawTable, read_table
@@ -90,10 +90,7 @@ def _read_file(
     end = _read_ends(table, settings.active_to, times)
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
-    case = None
-    if isinstance(source, LedgerSource) and source.labelled == "account":
-        case = source.account_case
-    ids = _read_ids(table, settings, case)
+    ids = _read_ids(table, settings, source)
     columns: dict[str, pl.Series | pl.Expr] = {
         "id": ids,
         "label": read_labels(table, label, source.missing) if label else pl.lit(1),
@@ -106,7 +103,7 @@ def _read_file(
     # Dates that run backwards say nothing about when.
     dates_hold = (pl.col("active_from") <= pl.col("active_to")).fill_null(True)
     about = about.with_columns(pl.when(dates_hold).then(pl.exclude("id")).name.keep())
-    guessed = _ids_in_misshapen_rows(table, settings, case).to_frame("id")
+    guessed = _ids_in_misshapen_rows(table, settings, source).to_frame("id")
     about = pl.concat([about, guessed], how="diagonal")
     return label_table(table.assemble(columns)), table.rejected(), about
 
@@ -118,12 +115,18 @@ def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Ser
     return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
 
-def _read_ids(table: RawTable, settings: LabelFile, case: LetterCase | None) -> pl.Series:
-    return read_ids(table, settings.id, case=case).str.replace_all(_GUARDED, "$1$2")
+def _read_ids(
+    table: RawTable, settings: LabelFile, source: LedgerSource | GraphSource
+) -> pl.Series:
+    if isinstance(source, LedgerSource) and source.labelled == "account":
+        ids = without_quotes(read_ids(table, settings.id, case=source.account_case), source)
+    else:
+        ids = read_ids(table, settings.id)
+    return ids.str.replace_all(_GUARDED, "$1$2")
 
 
 def _ids_in_misshapen_rows(
-    table: RawTable, settings: LabelFile, case: LetterCase | None
+    table: RawTable, settings: LabelFile, source: LedgerSource | GraphSource
 ) -> pl.Series:
     """Their fields may have moved, so any that are as far apart as the id's columns could be it."""
     fields = table.rejected().filter(kind="shape")["value"].str.split(table.delimiter or ",")
@@ -134,4 +137,4 @@ def _ids_in_misshapen_rows(
     flat, first = fields.explode(), positions[settings.id[0]]
     cells = pl.DataFrame({name: flat.shift(first - positions[name]) for name in settings.id})
     lines = pl.int_range(len(cells), eager=True)
-    return _read_ids(replace(table, cells=cells, lines=lines, faults=[]), settings, case)
+    return _read_ids(replace(table, cells=cells, lines=lines, faults=[]), settings, source)

@@ -16,9 +16,9 @@ from aml_pipeline.sources.label_file import check_labelled, listed_label_files, 
 from aml_pipeline.sources.layout import LedgerFormat
 from aml_pipeline.sources.matching import without_rows
 from aml_pipeline.sources.overlap import RANK, merge_labels, replaced_rows
-from aml_pipeline.sources.payment_ids import LABEL_FIELDS, make_ids
+from aml_pipeline.sources.payment_ids import make_ids
 from aml_pipeline.sources.payment_reader import Parsed, PaymentReader
-from aml_pipeline.sources.payments import DOUBTFUL, without_labels
+from aml_pipeline.sources.payments import DOUBTFUL, LABEL_COLUMNS, without_labels
 from aml_pipeline.sources.tables import BATCH, Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
 from aml_pipeline.sources.verdicts import count_disputes, with_label_files
@@ -73,7 +73,7 @@ def read_ledger(
     if trouble := reader.unlabelled | reader.refused:
         raise trouble[min(trouble)]
     rows, rejected = _join(parsed, mapped, conventions, number_exports(tables))
-    unpublished = pl.selectors.by_name(RANK, DOUBTFUL, *LABEL_FIELDS)
+    unpublished = pl.selectors.by_name(RANK, *LABEL_COLUMNS)
     payments = without_rows(rows.drop(unpublished), replaced_rows(rows))
     found = labelled_tables(mapped, payments, rows, rejected, bool(conventions.dated))
     found.facts.counts["files"] = len(tables)

@@ -6,7 +6,7 @@ import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerSource, column_key
-from aml_pipeline.sources.accounts import apart_from_senders, read_accounts
+from aml_pipeline.sources.accounts import apart_from_senders, read_accounts, without_quotes
 from aml_pipeline.sources.attributes import NUMBER, read_attribute
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS, hash_content
 from aml_pipeline.sources.raw_table import RawTable
@@ -18,6 +18,8 @@ from aml_pipeline.sources.values.times import TimeReader
 
 # A label that could not be read is unknown, also where a missing one would be licit.
 DOUBTFUL = "label_unread"
+LABEL_TEXT = "label_text"  # as it was written, since its meaning may change after its file has gone
+LABEL_COLUMNS = (*LABEL_FIELDS, LABEL_TEXT, DOUBTFUL)
 
 
 def declared_columns(source: LedgerSource) -> list[str]:
@@ -51,8 +53,9 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
     fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
     fields |= {"tie": hash_content(content)} | verdicts
-    # This follows the hash, so that `parties` changes no payment's id.
-    fields["receiver"] = apart_from_senders(fields["receiver"], source)
+    # These follow the hash, so that they change no payment's id.
+    fields["sender"] = without_quotes(fields["sender"], source)
+    fields["receiver"] = apart_from_senders(without_quotes(fields["receiver"], source), source)
     payments = table.assemble({"id": ids} | fields)
     table.faults += label_faults
     return payments
@@ -83,11 +86,13 @@ def _read_verdicts(
         "label": table.nulls(pl.Int8),
         "known_at": table.nulls(pl.Int64),
         "typology": table.nulls(pl.String),
+        LABEL_TEXT: table.nulls(pl.String),
     }
     is_unread = pl.repeat(columns.label is not None, len(table.lines), eager=True)
-    if columns.label not in table.cells.columns:
+    if not columns.label or columns.label not in table.cells.columns:
         return verdicts | {DOUBTFUL: is_unread}, []
     verdicts["label"] = read_labels(own, columns.label, source.missing)
+    verdicts[LABEL_TEXT] = own.text(columns.label)
     verdicts["typology"] = read_text(own, columns.typology)
     try:
         verdicts["known_at"] = times.read_optional(own, columns.known_at)

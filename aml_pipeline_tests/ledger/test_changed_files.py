@@ -6,8 +6,12 @@ import shutil
 import polars as pl
 import pytest
 
+from aml_pipeline.admission.readings import shelf_of
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.errors import UserError
+from aml_pipeline.governance.prune import prune
+from aml_pipeline.ledger.tables import label_tables
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline_tests.ledger.books import Book, at, ids_of, payments_of
 
@@ -170,3 +174,38 @@ def test_an_earlier_version_can_be_read_and_a_damaged_page_is_named(book):
         book.payments()
     assert book.aml("forget", "--all", "--yes").returncode == 0
     assert book.admit().rows_read == 10
+
+
+def test_labels_whose_file_is_gone_follow_todays_settings(book):
+    def labels(**settings):
+        book.configure(**settings).admit()
+        tables = label_tables(book.ledger, book.run.settings.source)
+        return dict(tables["labels"].select("id", "label").rows()), set(tables["doubtful"]["id"])
+
+    book.write("old.csv", [f"{n},{at(0)},a,b,5,{n},1" for n in ("0", "1", "filed")], ",sar,other")
+    book.write("new.csv", [f"q,{at(1)},a,b,5,0,0"], ",sar,other")
+    sar = {"columns": {"label": "sar"}}
+    assert labels(**sar) == ({"0": 0, "1": 1, "q": 0}, {"filed"})
+    book.remove("old.csv")
+    meanings = {"illicit_values": ["filed"], "unknown_values": ["0"]}
+    assert labels(**sar, **meanings) == ({"1": 1, "filed": 1}, set())
+    assert labels(columns={"label": "other"}) == ({"q": 0}, {"0", "1", "filed"})
+    assert labels() == ({}, set())
+
+
+def test_an_experiments_ledger_holds_up_no_night_and_is_pruned(book):
+    book.configure(retention="3d").deliver("today.csv", payments_of(0))
+    start_run(book.home, "bank", overrides={"columns.id": None})
+    for day in range(1, 6):
+        book.deliver("today.csv", payments_of(day))
+    assert len(shelf_of(book.run).all()) == 2
+    prune(book.home, dry_run=False)
+    assert [ledger.name for ledger in shelf_of(book.run).all()] == [book.ledger.name]
+
+
+def test_a_ledger_with_payments_that_no_other_has_is_never_pruned(book):
+    for day in (1, 2):
+        book.deliver("today.csv", payments_of(day))
+    book.configure(ids=False).aml("admit", "--anew")
+    prune(book.home, dry_run=False)
+    assert len(shelf_of(book.run).all()) == 2

@@ -209,3 +209,11 @@ def test_a_case_whose_label_is_in_quarantine_is_not_licit(tmp_path, unit):
     found = case_labels(tables, data.cases, data.ledger)
     cases = data.cases.table["account" if unit == "account" else "case_id"].gather(found["row"])
     assert dict(zip(cases, found["label"], strict=True)) == {"sound": 1, "unlisted": 0}
+
+
+def test_single_quotes_around_an_account_are_not_part_of_it(tmp_path):
+    path = write(tmp_path / "pay.csv", HEADER, "1,'C1',O'Neil,5", "2,'CASH','C1',5")
+    listed = {"path": write(tmp_path / "sar.csv", "account", "'C1'"), "id": "account"}
+    tables = read(path, unit="account", labels=listed, external_accounts=["'CASH'"])
+    parties = tables["payments"].select("sender", "receiver").rows()
+    assert (parties, labels(tables)) == ([("C1", "O'Neil"), ("'CASH'", "C1")], {"C1": 1})
