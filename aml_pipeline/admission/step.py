@@ -94,7 +94,8 @@ def held_news(run: Run) -> tuple[int, str] | None:
 def held_report(run: Run, ledger: LedgerVersion) -> list[str]:
     """A message for each rule under which anything is held, whether or not its check fails."""
     rules = set(held_rows(ledger)[RULE])
-    return [check.message for check in _held_checks(run, ledger) if check.rule in rules]
+    checks = (check for check in _held_checks(run, ledger) if check.rule in rules)
+    return [c.message if c.count else f"{c.rule}: {c.message.splitlines()[-1]}" for c in checks]
 
 
 def _held_checks(run: Run, ledger: LedgerVersion) -> list[Check]:

@@ -91,7 +91,8 @@ def _forget_accounts(run: Run, accounts: Sequence[str], yes: bool) -> None:
         shutil.rmtree(run.store.root, ignore_errors=True)
     show(
         f"Forgot {removed:,} payments, and the outputs that were built from them. Your own files, "
-        "the models, the issued scores and alerts, and the reports in MLflow are as they were."
+        "the models, the issued scores and alerts, and the reports in MLflow are as they were. "
+        "The next scoring run revises the periods that had those payments."
     )
 
 

@@ -78,7 +78,7 @@ def admit(
     payments, span = sum(ledger.contents.standing().values()), ledger.contents.span
     during = f", from {' to '.join(map(ledger.clock.write, span))}" if span else ""
     click.echo(
-        f"Read {admitted.files_read:,} files. The ledger of {dataset} has {payments:,} payments "
+        f"Files read: {admitted.files_read:,}. The ledger of {dataset} has {payments:,} payments "
         f"({payments - before:+,}){during}."
     )
     _refuse_held(run, ledger)
@@ -87,16 +87,20 @@ def admit(
 def show_held(config: Path | None, dataset: str, out: str | None) -> None:
     run = ledger_run(config, dataset)
     shelf = shelf_of(run)
-    # The champion's ledger is the one that the nights go to.
-    ledger = shelf.latest(scoring_source(run))
-    ledger = shelf.latest(training_source(run)) if ledger.number is None else ledger
-    if ledger.number is None:
+    # These are one ledger, unless the settings have changed since the champion was trained.
+    found = (shelf.latest(source) for source in (scoring_source(run), training_source(run)))
+    ledgers = list({one.name: one for one in found if one.number is not None}.values())
+    if not ledgers:
         raise UserError(f"{dataset} has no ledger yet. Run `aml admit {dataset}`.")
     if out:
         check_format(out, ".parquet", ".csv")
-        rows = held_rows(ledger).drop(BATCH).with_columns(as_written(pl.col("time"), ledger.clock))
+        tables = [
+            held_rows(one).with_columns(as_written(pl.col("time"), one.clock)) for one in ledgers
+        ]
+        rows = pl.concat(tables, how="vertical_relaxed").drop(BATCH).unique(maintain_order=True)
         with destination_at(run.home, out).writing() as draft:
             write_table(rows, draft)
-    show("\n".join(held_report(run, ledger)) or "Nothing is held.")
-    if note := gone_note(ledger, dataset):
+    messages = dict.fromkeys(message for one in ledgers for message in held_report(run, one))
+    show("\n".join(messages) or "Nothing is held.")
+    if note := gone_note(ledgers[0], dataset):
         show(note)

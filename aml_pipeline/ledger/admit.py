@@ -242,7 +242,7 @@ class _Admission:
             batch.is_overwritten |= batch.number in withdrawal.spans
         used = self._unreadable_batches.union(*(page.batches for page in self.after.pages))
         used |= {b.number for b in self.after.batches if b.is_current}
-        used |= {b.number for b in self.after.batches if b.held_by and not b.is_overwritten}
+        used |= {b.number for b in self.after.batches if b.held_by} - withdrawal.spans.keys()
         dropped = (batch.digest for batch in self.after.batches if batch.number not in used)
         self.after.dismissed = sorted({*self.after.dismissed, *dropped})
         self.after.batches = [batch for batch in self.after.batches if batch.number in used]

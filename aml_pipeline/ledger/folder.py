@@ -96,8 +96,9 @@ class LedgerFolder:
         latest, now = self.latest(), time.time()
         version = 0 if latest is None else latest + 1
         unused = (before.files() - after.files()) | {_version_file(version - 1)}
-        retired = {name: at for name, at in before.retired.items() if at > now - KEPT_SECONDS}
-        after.retired = retired | dict.fromkeys(sorted(unused), now) if keep_history else {}
+        after.retired = (
+            _unexpired(before) | dict.fromkeys(sorted(unused), now) if keep_history else {}
+        )
         draft = self.scratch() / "contents.json"
         stored = {"format_version": FORMAT_VERSION, "contents": after.model_dump(mode="json")}
         draft.write_text(json.dumps(stored), encoding="utf-8")
@@ -110,7 +111,11 @@ class LedgerFolder:
     def sweep(self, version: int | None, contents: Contents) -> None:
         """Removes what a killed writer left, and what only expired versions needed."""
         shutil.rmtree(self.path / "scratch", ignore_errors=True)
-        wanted = contents.files() | {*contents.retired, *contents.id_index, *contents.account_index}
+        wanted = contents.files() | {
+            *_unexpired(contents),
+            *contents.id_index,
+            *contents.account_index,
+        }
         wanted |= set() if version is None else {_version_file(version)}
         for pattern in ("payments/since=*/*", "aside/*", "index/*", "versions/*"):
             for path in self.path.glob(pattern):
@@ -159,6 +164,10 @@ class LedgerFolder:
             True,
             json.dumps(stats),
         )
+
+
+def _unexpired(contents: Contents) -> dict[str, float]:
+    return {name: at for name, at in contents.retired.items() if at > time.time() - KEPT_SECONDS}
 
 
 def _within_table(page: Page) -> str:

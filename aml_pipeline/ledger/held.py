@@ -34,7 +34,7 @@ _ADVICE = {
     ),
     "plausible_dates": (
         "Payments with a stray date",
-        f"Correct the dates. If they are right, run {_ADMIT}, or raise max_gap.",
+        f"Correct the dates. If they are right, run {_ADMIT}.",
     ),
     "unique_ids": (
         "Rows that repeat an id of their file",
@@ -47,7 +47,8 @@ _ADVICE = {
     ),
     "known_currencies": (
         "Payments in a currency without a rate",
-        "Correct the currency, or add its rate to features.exchange_rates.",
+        "Correct the currency. Or write in features.exchange_rates the worth of one unit of it, "
+        "and of one unit of a currency that the champion knows: {rated}.",
     ),
     "same_case": (
         "Payments with an account in another case",
@@ -79,11 +80,14 @@ def held_checks(ledger: LedgerVersion, dataset: str, max_bad_rows: float) -> lis
     """Rows whose file has gone stay held and are counted, but they fail no check."""
     held, checks = held_rows(ledger), []
     standing = sum(ledger.contents.standing().values())
+    rated = ", ".join(ledger.contents.rated_currencies or ())
     for rule, (counted, fix) in _ADVICE.items():
         own = held.filter(pl.col(RULE) == rule)
         present = own.filter(IN_SOURCE)
         examples = present.head(EXAMPLE_COUNT).select("file", "line", REASON).to_dicts()
-        finding = Finding(len(present), counted, fix.format(dataset=dataset, rule=rule), examples)
+        finding = Finding(
+            len(present), counted, fix.format(dataset=dataset, rule=rule, rated=rated), examples
+        )
         if rule == "readable_rows":
             allowed = allowed_bad_rows(max_bad_rows, standing + len(present))
             finding = replace(finding, allowed=allowed)

@@ -82,6 +82,9 @@ def find_withdrawal(ledger: LedgerVersion, listing: Listing, spool: Spool) -> Wi
     for claim in claims:
         if claim.holds(*(counts[claim.old.number, what] for what in ("old", "new", "repeats"))):
             spans[claim.old.number] = claim.span
+            # The versions in between, of which no row was sound, are mended too.
+            between = (b for b in by_origin[claim.old.origin] if b.number > claim.old.number)
+            spans |= {b.number: _ALWAYS for b in between if not b.span and not b.is_current}
     return Withdrawal(spans)
 
 
@@ -99,15 +102,19 @@ def _compare(
         # The log says exactly what was deleted. Only the oldest rows may leave for their age.
         first = min((batch.span[0] for batch in kept + arrived if batch.span), default=-FOREVER)
         return {old.number: (first, FOREVER) for old in earlier}, []
+    # A file that is tried again takes its own place, unless that would cost rows.
+    tried = {(batch.name, batch.digest) for batch in batches if batch.number in new}
+    certain = {b.number: _ALWAYS for b in earlier if b.held_by and (b.name, b.digest) in tried}
     read_again = {(batch.name, batch.digest) for batch in arrived}
     is_first_version = not any(old.span for old in earlier)
-    certain, claims = {}, []
+    claims = []
     for old in earlier if arrived else []:
         is_mended = is_first_version or old.rows == sum(batch.rows for batch in arrived)
         if (old.name, old.digest) in read_again:
             certain[old.number] = _ALWAYS
         elif kind == "increment":
-            continue
+            # A fetch that was held whole did not move the watermark, so this one has its rows.
+            certain |= {old.number: _ALWAYS} if old.held_by else {}
         elif not old.span:
             certain |= {old.number: _ALWAYS} if is_mended else {}
         elif spans := [batch.span for batch in arrived if batch.span]:

@@ -9,7 +9,7 @@ from aml_pipeline.settings.sources import LedgerSource
 
 _SPELLINGS = ("date_order", "decimal_mark", "currency_sign")
 # The numbers of one file prove their own decimal mark, so that alone may differ between files.
-_BINDING = {"date_order": "its dates are", "currency_sign": "its amounts are in"}
+_BINDING = {"date_order": "dates are", "currency_sign": "amounts are in"}
 
 
 class ChangedConventionError(UserError):
@@ -40,7 +40,7 @@ class Conventions(BaseModel):
             usual = getattr(self, name)
             if name in shown and usual not in (None, "mixed", shown[name]):
                 raise ChangedConventionError(
-                    f"{file}: {words} {shown[name]}, but in earlier files {words[4:]} {usual}."
+                    f"{file}: its {words} {shown[name]}, but earlier files' {words} {usual}."
                 )
 
     def learn(self, shown: dict[str, str]) -> None:

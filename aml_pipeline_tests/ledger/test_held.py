@@ -176,3 +176,16 @@ def test_the_list_of_held_rows_keeps_text_as_text(book):
     assert book.aml("held", "--out", book.folder / "held.csv").returncode == 0
     listed = pl.read_csv(book.folder / "held.csv").select("rule", "line", "id").rows()
     assert listed == [("plausible_dates", 2, "'=1+1"), ("readable_rows", 3, None)]
+
+
+def test_a_held_file_stays_listed_when_the_next_night_overwrites_it(book):
+    today = book.write("today.csv", payments_of(2))
+    book.admit()
+    for rows, still_held in [(payments_of(2) + payments_of(3), 0), (payments_of(5), 1)]:
+        today.write_text("id,time\n")
+        book.admit()
+        assert (
+            len(book.deliver("other.csv", payments_of(still_held + 7)).ledger.faulty_batches()) == 1
+        )
+        book.deliver("today.csv", rows)
+        assert (len(book.held()), book.failed()) == (still_held, {})
