@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.settings.home import Home
 
 
@@ -26,7 +26,7 @@ class Night:
     after: int
     through: int
 
-    def close(self) -> tuple[list[Output], bool]:
+    def close(self) -> tuple[list[ScoresRecord], bool]:
         """The scores to write, by period, and whether they are new. If none are, the last again."""
         issued = [record.summary for record in self.archive.alerts.all()]
         is_new = bool(issued) and issued[-1]["number"] > self.through

@@ -15,9 +15,9 @@ from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.ledger import refuse_held
 from aml_pipeline.commands.nights import following_night
 from aml_pipeline.engine.activity import at_work
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.scoring.given_files import score_files
 from aml_pipeline.scoring.issued import read_scores
@@ -85,7 +85,7 @@ def _issue_new_periods(
     return None
 
 
-def _write_scores(records: list[Output], destination: Destination) -> None:
+def _write_scores(records: list[ScoresRecord], destination: Destination) -> None:
     tables = [read_scores(record).select(_COLUMNS.names()).cast(_COLUMNS) for record in records]
     table = pl.concat([_COLUMNS.to_frame(), *tables])
     with destination.writing() as draft:

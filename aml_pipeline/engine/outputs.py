@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from filelock import FileLock
 
@@ -18,6 +18,7 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
 Summary = dict[str, Any]
+SummaryType = TypeVar("SummaryType")
 
 
 class CorruptOutputError(UserError):
@@ -25,11 +26,13 @@ class CorruptOutputError(UserError):
 
 
 @dataclass(frozen=True)
-class Output:
+class Committed(Generic[SummaryType]):
+    """A folder of finished files with their summary: a step's output, or a record."""
+
     folder: Path
     repair: str  # what to do if it is damaged
     files: dict[str, str]  # SHA-256 by relative path
-    summary: Summary
+    summary: SummaryType
     fresh: bool = False  # built just now, not reused
     _verified: set[str] = field(default_factory=set, compare=False)
 
@@ -63,7 +66,10 @@ class Output:
         return json.loads(self.path(name).read_text(encoding="utf-8"))
 
 
-def read_output(folder: Path, repair: str) -> Output | None:
+Output = Committed[Summary]  # each step chooses the keys of its own summary
+
+
+def read_output(folder: Path, repair: str) -> Committed[Any] | None:
     """None where no manifest can be read."""
     try:
         manifest = json.loads((folder / MANIFEST).read_text())
@@ -72,12 +78,12 @@ def read_output(folder: Path, repair: str) -> Output | None:
         return None
     if version > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a later release. Upgrade to read it.")
-    return Output(folder, repair, files, summary)
+    return Committed(folder, repair, files, summary)
 
 
 def write_output(
     folder: Path, repair: str, build: Callable[[Path], Summary], durable: bool = False
-) -> Output:
+) -> Committed[Any]:
     """Builds in a draft, which becomes `folder` in one step. The caller holds a lock.
 
     What is not `durable` may be damaged by a power cut, which its digests then show.
@@ -97,7 +103,7 @@ def write_output(
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    return Output(folder, repair, files, json.loads(text)["summary"], True, set(files))
+    return Committed(folder, repair, files, json.loads(text)["summary"], True, set(files))
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypedDict, TypeVar
 
 from filelock import BaseFileLock, FileLock
 
 from aml_pipeline.engine.outputs import (
+    Committed,
     CorruptOutputError,
-    Output,
     Summary,
     read_output,
     write_output,
@@ -20,9 +21,19 @@ from aml_pipeline.engine.whole_files import drafting
 _REPAIR = "It is a record and cannot be built again. Restore it from a backup."
 
 
+class Numbered(TypedDict, total=False):
+    """Every stored summary has both keys. A new one leaves them out, for `append` to add."""
+
+    number: int  # counted from 1
+    recorded_at: str  # in ISO 8601, in UTC
+
+
+Kind = TypeVar("Kind", bound=Numbered)
+
+
 @dataclass(frozen=True)
-class Records:
-    """Numbered from 1. Each summary gains its `number` and when it was `recorded_at`."""
+class Records(Generic[Kind]):
+    """The records of one kind, in the order in which they were appended."""
 
     folder: Path
 
@@ -56,7 +67,7 @@ class Records:
     def _place(self, number: int) -> Path:
         return self.folder / f"{number:06}"
 
-    def __getitem__(self, number: int) -> Output:
+    def __getitem__(self, number: int) -> Committed[Kind]:
         folder = self._place(number)
         record = read_output(folder, _REPAIR)
         if record is None:
@@ -64,14 +75,16 @@ class Records:
             raise CorruptOutputError(f"{folder} is {state}. {_REPAIR}")
         return record
 
-    def all(self) -> list[Output]:
+    def all(self) -> list[Committed[Kind]]:
         return [self[number] for number in self._numbers()]
 
-    def append(self, summary: Summary, write: Callable[[Path], object] = lambda _: None) -> Output:
+    def append(
+        self, summary: Kind, write: Callable[[Path], object] = lambda _: None
+    ) -> Committed[Kind]:
         def build(folder: Path) -> Summary:
             write(folder)
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            return {"number": number, "recorded_at": now} | summary
+            return {"number": number, "recorded_at": now, **summary}
 
         with self.lock:
             number = len(self._numbers()) + 1

@@ -15,6 +15,7 @@ from aml_pipeline.governance.decisions import decide, mirror_in_mlflow
 from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.records import CHALLENGED, PROMOTED, REFUSED
+from aml_pipeline.model.summaries import Action, Grounds, ModelSummary
 from aml_pipeline.settings.retraining import recipe, retraining_overrides
 from aml_pipeline.tracking.locations import MlflowLocation
 from aml_pipeline.training.evaluation import Evaluation, headline
@@ -66,14 +67,21 @@ class Champion:
         for model in Archive.of(run).models.all():
             if model.summary["fingerprint"] == candidate.fingerprint:
                 return model.summary["number"]
-        summary = candidate.summary | {
+        fitted = candidate.summary
+        summary: ModelSummary = {
+            "recipe": fitted["recipe"],
+            "threshold": fitted["threshold"],
+            "checked": fitted["checked"],
+            "labels": fitted["labels"],
+            "test_from": fitted["test_from"],
+            "fitted_until": fitted["fitted_until"],
             "fingerprint": candidate.fingerprint,
             "test": headline(Evaluation(run).selected()[1]),
             "preset": run.preset,
             "settings": run.settings.model_dump(mode="json"),
             "sources": run.sources,
             "ledger": pinned_ledger(run).label if run.ledger else None,
-            "usage_log": run.usage_log and run.usage_log.name,
+            "usage_log": run.usage_log.name if run.usage_log else None,
         }
         without_manifest = shutil.ignore_patterns(MANIFEST, STAMPS)
         record = Archive.of(run).models.append(
@@ -101,19 +109,18 @@ class Champion:
             labels, scores = test["label"].to_numpy(), test["score"].to_numpy()
             judgement = judge_floor(labels, scores, run.settings.promotion_rule)
             Archive.of(run).package(version)  # one that cannot load must not become champion
+            action: Action
             if not standing.champion:
                 action = PROMOTED if judgement.passed else REFUSED
             else:
-                action, judgement = (
-                    CHALLENGED,
-                    self._challenge(standing.champion, version, judgement),
-                )
-            details = {
+                action = CHALLENGED
+                judgement = self._challenge(standing.champion, version, judgement)
+            grounds: Grounds = {
                 "passed": judgement.passed,
                 "figures": judgement.figures,
                 "evidence": evidence,
             }
-            decision = decide(run, action, version, _RULE, judgement.reason, **details)
+            decision = decide(run, action, version, _RULE, judgement.reason, **grounds)
         if (
             decision["action"] == CHALLENGED
             and decision["passed"]

@@ -17,10 +17,11 @@ from aml_pipeline.training.tables import ValidatedTables
 
 def hold_contest(run: Run, champion: int, challenger: int) -> Judgement:
     """What can be repaired is raised and not judged, since a judgement would outlast the repair."""
-    ends = [Archive.of(run).models[v].summary["fitted_until"] for v in (champion, challenger)]
-    if None in ends:
+    archive = Archive.of(run)
+    old_end, new_end = (archive.models[v].summary["fitted_until"] for v in (champion, challenger))
+    if old_end is None or new_end is None:
         return Judgement(False, "only the temporal protocol leaves labels that neither has seen")
-    length, start = microseconds(run.settings.period), max(ends)
+    length, start = microseconds(run.settings.period), max(old_end, new_end)
     parts = SplitCases(run).parts(run.settings.seeds[0]).select("label", "mature")
     cases = (
         CaseTable(run).table().hstack(parts).with_columns(period=pl.col("time") // length * length)
@@ -33,7 +34,7 @@ def hold_contest(run: Run, champion: int, challenger: int) -> Judgement:
         return judge_challenger(labels, labels, nothing, nothing, run.settings.promotion_rule)
     entrants = []
     for version in (champion, challenger):
-        Archive.of(run).package(version)  # a failure to load is raised here, outside the `try`
+        archive.package(version)  # a failure to load is raised here, outside the `try`
         scoring = SlicedScoring(run, version, ValidatedTables(run).between)
         # All of a period's cases compete for its budget, so whole periods are scored.
         spans = scoring.spans(rows_by_period, cases["period"][0], cases["period"][-1] + length - 1)

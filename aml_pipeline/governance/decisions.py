@@ -2,20 +2,39 @@
 
 import getpass
 import os
-from typing import Any
+from dataclasses import dataclass
+from typing import Unpack
 
-from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
+from aml_pipeline.evaluation.promotion import Judgement
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.records import PROMOTED, ROLLED_BACK, Standing
+from aml_pipeline.model.summaries import Action, Decision, Grounds
 
 
-def decide(run: Run, action: str, version: int, by: str, reason: str, **details: Any) -> Summary:
-    decision = {"action": action, "version": version, "by": by, "reason": reason}
+@dataclass(frozen=True)
+class _Contender:
+    """The model that `promote` is about."""
+
+    version: int
+    judgement: Judgement
+    judged_against: int | None  # the champion at that time
+
+
+def decide(
+    run: Run, action: Action, version: int, by: str, reason: str, **grounds: Unpack[Grounds]
+) -> Decision:
     archive = Archive.of(run)
-    champion = archive.standing().champion
-    return archive.decisions.append(decision | {"champion_before": champion} | details).summary
+    decision: Decision = {
+        "action": action,
+        "version": version,
+        "by": by,
+        "reason": reason,
+        "champion_before": archive.standing().champion,
+        **grounds,
+    }
+    return archive.decisions.append(decision).summary
 
 
 def mirror_in_mlflow(run: Run) -> None:
@@ -29,38 +48,37 @@ def mirror_in_mlflow(run: Run) -> None:
         mirror(Tracker.of(run), run.dataset, archive.models.all(), aliases, standing.latest)
 
 
-def promote(run: Run, reason: str | None, force: bool) -> Summary:
+def promote(run: Run, reason: str | None, force: bool) -> Decision:
     archive = Archive.of(run)
     with archive.decisions.lock:
         standing = archive.standing()
-        judged = _contender(run, standing)
-        objection = None if judged["passed"] else judged["reason"]
-        if judged["champion_before"] != standing.champion:
+        contender = _contender(run, standing)
+        version, judgement = contender.version, contender.judgement
+        objection = None if judgement.passed else judgement.reason
+        if contender.judged_against != standing.champion:
             objection = "it was judged against another champion, so run it again"
         if objection and not (force and reason):
             raise UserError(
-                f"Version {judged['version']} has not passed: {objection}. To promote it all the "
+                f"Version {version} has not passed: {objection}. To promote it all the "
                 "same, add --force and --reason."
             )
-        why = reason or judged["reason"]
-        details = {"figures": judged["figures"], "forced": bool(objection)}
-        return _install(run, PROMOTED, judged["version"], why, **details)
+        why, forced = reason or judgement.reason, bool(objection)
+        return _install(run, PROMOTED, version, why, figures=judgement.figures, forced=forced)
 
 
-def _contender(run: Run, standing: Standing) -> Summary:
-    """The judgement of the model that `promote` is about."""
+def _contender(run: Run, standing: Standing) -> _Contender:
     newest = max((model.summary["number"] for model in Archive.of(run).models.all()), default=None)
     has_passed = standing.challenge and standing.challenge["passed"]
     if newest and newest not in standing.latest and not has_passed:
         # A champion that no longer loads fails every comparison, and must still be replaceable.
-        reason = "its run failed before it was judged"
-        unjudged = {"passed": False, "reason": reason, "figures": {}}
-        return unjudged | {"version": newest, "champion_before": standing.champion}
+        unjudged = Judgement(False, "its run failed before it was judged")
+        return _Contender(newest, unjudged, standing.champion)
     # Without a champion, the model that missed the floor can still be forced.
     judged = standing.challenge if standing.champion else next(reversed(standing.decisions), None)
     if not judged:
         raise UserError(f"{run.dataset} has no challenger. `aml run {run.dataset}` trains one.")
-    return judged
+    judgement = Judgement(judged["passed"], judged["reason"], judged["figures"])
+    return _Contender(judged["version"], judgement, judged["champion_before"])
 
 
 def _user_name() -> str:
@@ -70,7 +88,7 @@ def _user_name() -> str:
         return f"user {os.getuid()}"
 
 
-def roll_back(run: Run, reason: str | None) -> Summary:
+def roll_back(run: Run, reason: str | None) -> Decision:
     archive = Archive.of(run)
     with archive.decisions.lock:
         version = archive.standing().former_champion
@@ -80,9 +98,11 @@ def roll_back(run: Run, reason: str | None) -> Summary:
         return _install(run, ROLLED_BACK, version, reason or "no reason was given", figures=figures)
 
 
-def _install(run: Run, action: str, version: int, reason: str, **details: Any) -> Summary:
+def _install(
+    run: Run, action: Action, version: int, reason: str, **grounds: Unpack[Grounds]
+) -> Decision:
     Archive.of(run).package(version)  # one that cannot load must not become champion
     mirror_in_mlflow(run)  # fails before anything changes if MLflow is away
-    decision = decide(run, action, version, _user_name(), reason, **details)
+    decision = decide(run, action, version, _user_name(), reason, **grounds)
     mirror_in_mlflow(run)
     return decision

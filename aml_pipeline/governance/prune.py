@@ -31,6 +31,7 @@ def _unused(home: Home, folder: Path) -> list[Path]:
     latest_run = {output.partition("/")[0]: name for name, own in used.items() for output in own}
     standing = archive.standing()
     versions = filter(None, (standing.champion, standing.challenger))
-    keepers = {*latest_run.values(), *(archive.models[v].summary["usage_log"] for v in versions)}
+    model_logs = (archive.models[version].summary["usage_log"] for version in versions)
+    keepers = {*latest_run.values(), *filter(None, model_logs)}
     kept = {folder / output for name in keepers for output in used.get(name, [])}
     return [path for path in folder.glob("*/*") if path.is_dir() and path not in kept]

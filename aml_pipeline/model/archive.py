@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.records import CARD, DatasetRecords
+from aml_pipeline.model.summaries import AlertsRecord, ScoresRecord
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.registry import DETECTORS
 
@@ -59,10 +59,10 @@ class Archive(DatasetRecords):
         described = (model.json(file) for file in model.files if file.endswith(DESCRIPTION))
         return any(DETECTORS[description["detector"]].neural for description in described)
 
-    def latest_scores(self) -> dict[int, Output]:
+    def latest_scores(self) -> dict[int, ScoresRecord]:
         """By period. Scores of files from outside the dataset belong to none."""
         records = (record for record in self.scores.all() if "period" in record.summary)
         return {record.summary["period"]: record for record in records}
 
-    def latest_alerts(self) -> dict[int, Output]:
+    def latest_alerts(self) -> dict[int, AlertsRecord]:
         return {record.summary["period"]: record for record in self.alerts.all()}

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Final
 
-from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.records import Records
+from aml_pipeline.model.summaries import AlertsSummary, Decision, ModelSummary, ScoresSummary
 from aml_pipeline.settings.home import Home
 
 CARD = "card.json"  # in each model's record
-PROMOTED, ROLLED_BACK, CHALLENGED, REFUSED = "promoted", "rolled back", "challenged", "refused"
+PROMOTED: Final = "promoted"
+ROLLED_BACK: Final = "rolled back"
+CHALLENGED: Final = "challenged"
+REFUSED: Final = "refused"
 
 
 @dataclass(frozen=True)
 class Standing:
     """Who holds which place. A model's version is its record's number."""
 
-    decisions: list[Summary]
+    decisions: list[Decision]
 
     @cached_property
     def _champions(self) -> list[int]:
@@ -44,7 +48,7 @@ class Standing:
         return self.champion or max(self.latest, default=None)
 
     @property
-    def challenge(self) -> Summary | None:
+    def challenge(self) -> Decision | None:
         """The latest judgement of a model that has not been promoted since."""
         judged = [d for d in self.decisions if d["action"] == CHALLENGED]
         return judged[-1] if judged and self.latest[judged[-1]["version"]] is judged[-1] else None
@@ -54,7 +58,7 @@ class Standing:
         return self.challenge["version"] if self.challenge else None
 
     @cached_property
-    def latest(self) -> dict[int, Summary]:
+    def latest(self) -> dict[int, Decision]:
         return {decision["version"]: decision for decision in self.decisions}
 
     @property
@@ -65,8 +69,10 @@ class Standing:
 class DatasetRecords:
     def __init__(self, home: Home, dataset: str) -> None:
         root = home.state_folder("records") / dataset
-        self.models, self.decisions = Records(root / "models"), Records(root / "decisions")
-        self.scores, self.alerts = Records(root / "scores"), Records(root / "alerts")
+        self.models: Records[ModelSummary] = Records(root / "models")
+        self.decisions: Records[Decision] = Records(root / "decisions")
+        self.scores: Records[ScoresSummary] = Records(root / "scores")
+        self.alerts: Records[AlertsSummary] = Records(root / "alerts")
 
     def standing(self) -> Standing:
         return Standing([record.summary for record in self.decisions.all()])

@@ -11,6 +11,7 @@ from aml_pipeline.alerts.build import Alert
 from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.evaluation.comparison import Result, Row
 from aml_pipeline.model.card import Card
+from aml_pipeline.model.summaries import Decision, ScoresSummary
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.reports import charts, model_charts
 from aml_pipeline.reports.pages import render_page
@@ -35,9 +36,9 @@ class ReportContent:
     drift: dict[str, Any]
     drift_judge: DriftJudge
     alerts: list[Alert]
-    issued: list[dict[str, Any]]
+    issued: list[ScoresSummary]
     performance: list[dict[str, Any]]
-    decisions: list[dict[str, Any]]
+    decisions: list[Decision]
     champion: int | None
     data: dict[str, Any]
     undated_labels: int

@@ -1,23 +1,26 @@
 """Issues the alerts of scored periods. What was issued is never rewritten."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
+from typing import Final
 
 from aml_pipeline.alerts.build import Alert, revisions
 from aml_pipeline.engine.fingerprints import value_digest
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.step import Outcome
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import AlertsRecord, AlertsSummary, ScoresSummary
 from aml_pipeline.reports.alert_files import write_alerts
 from aml_pipeline.scoring.pending import may_alert, pending_periods
 from aml_pipeline.scoring.period_scores import ALERTS, period_alerts
 from aml_pipeline.scoring.periods import Calendar, PeriodStep
 
+_STATUSES: Final = ("raised", "revised", "withdrawn")
 
-def read_alerts(records: list[Output]) -> list[Alert]:
+
+def read_alerts(records: list[AlertsRecord]) -> list[Alert]:
     """Every revision, oldest first."""
     return [
         alert | {"issued_at": record.summary["recorded_at"]}
@@ -26,11 +29,11 @@ def read_alerts(records: list[Output]) -> list[Alert]:
     ]
 
 
-def standing_alerts(records: list[Output]) -> dict[str, Alert]:
+def standing_alerts(records: list[AlertsRecord]) -> dict[str, Alert]:
     return {alert["alert_id"]: alert for alert in read_alerts(records)}
 
 
-def current_alerts(records: list[Output]) -> list[Alert]:
+def current_alerts(records: list[AlertsRecord]) -> list[Alert]:
     """The standing alerts, ranked anew, since a move in rank alone is recorded as no revision."""
     by_period = defaultdict(list)
     for alert in standing_alerts(records).values():
@@ -66,7 +69,7 @@ class Alerts(PeriodStep):
             appended = []
             for period, current in sorted(period_alerts(run, versions).items()):
                 own = [record for record in earlier if record.summary["period"] == period]
-                appended.append(self._append(scores[period], standing_alerts(own), current))
+                appended.append(self._append(scores[period].summary, standing_alerts(own), current))
         if pending.blocked.keys() & set(periods):
             pending.refuse_blocked()
         counts = {s: sum(record.summary[s] for record in appended) for s in _STATUSES}
@@ -74,28 +77,36 @@ class Alerts(PeriodStep):
         numbers = [record.summary["number"] for record in earlier + appended]
         return Outcome(value_digest(numbers)[:32], counts | {"folder": folder})
 
-    def _append(self, scores: Output, standing: dict[str, Alert], current: list[Alert]) -> Output:
-        lineage = {name: scores.summary[name] for name in _FROM_SCORES}
-        lineage["ledger"] = scores.summary.get("ledger")  # format 1 had none
+    def _append(
+        self, scores: ScoresSummary, standing: dict[str, Alert], current: list[Alert]
+    ) -> AlertsRecord:
         shown = {
-            "period": lineage["period_name"],
-            "model_version": lineage["version"],
-            "threshold": lineage["threshold"],
-            "input_digest": lineage["input_digest"],
+            "period": scores["period_name"],
+            "model_version": scores["version"],
+            "threshold": scores["threshold"],
+            "input_digest": scores["input_digest"],
         }
         changes = [alert | shown for alert in revisions(standing, current)]
-        counts = {status: sum(c["status"] == status for c in changes) for status in _STATUSES}
-        summary = lineage | counts | {"scores_record": scores.summary["number"]}
+        statuses = Counter(change["status"] for change in changes)
+        summary: AlertsSummary = {
+            "period": scores["period"],
+            "period_name": scores["period_name"],
+            "period_length": scores["period_length"],
+            "version": scores["version"],
+            "threshold": scores["threshold"],
+            "input_digest": scores["input_digest"],
+            "oldest_input": scores["oldest_input"],
+            "own_input": scores["own_input"],
+            "cases": scores["cases"],
+            "ledger": scores.get("ledger"),
+            "raised": statuses["raised"],
+            "revised": statuses["revised"],
+            "withdrawn": statuses["withdrawn"],
+            "scores_record": scores["number"],
+        }
         return Archive.of(self.run).alerts.append(summary, partial(self._write, changes))
 
     def _write(self, changes: list[Alert], folder: Path) -> None:
         (folder / ALERTS).write_text(json.dumps(changes))
         for suffix in ("parquet", "csv", "html"):
             write_alerts(changes, self.run.dataset, folder / f"alerts.{suffix}")
-
-
-_STATUSES = ("raised", "revised", "withdrawn")
-_FROM_SCORES = (
-    *("period", "period_name", "period_length", "version"),
-    *("threshold", "input_digest", "oldest_input", "own_input", "cases"),
-)

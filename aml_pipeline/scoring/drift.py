@@ -2,11 +2,12 @@
 
 from aml_pipeline.engine.checks import Check
 from aml_pipeline.engine.fingerprints import value_digest
-from aml_pipeline.engine.outputs import Output, Summary
+from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Link, Outcome
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.reference import Profile
+from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary
 from aml_pipeline.monitoring.drift import Drifted
 from aml_pipeline.monitoring.share_drift import LONGEST_POOL
 from aml_pipeline.scoring.issued import PROFILE
@@ -33,7 +34,7 @@ def judge_periods(run: Run, periods: list[int]) -> dict[int, Drifted]:
     return judged
 
 
-def _profile(run: Run, record: Output) -> Profile:
+def _profile(run: Run, record: ScoresRecord) -> Profile:
     return run.remember((PROFILE, record.folder), lambda: Profile(**record.json(PROFILE)))
 
 
@@ -54,7 +55,7 @@ class Drift(PeriodStep):
         checks = [Check.of(rule, found, remark) for rule, found in problems.items()]
         return Outcome(value_digest([r["number"] for r in records])[:32], metadata, checks)
 
-    def _track(self, records: list[Summary]) -> Link:
+    def _track(self, records: list[ScoresSummary]) -> Link:
         """One run for the dataset, with a step for each period."""
         from aml_pipeline.tracking.tracker import Tracker
 
@@ -67,7 +68,7 @@ class Drift(PeriodStep):
         return Link(tracked.url)
 
 
-def _figures(record: Summary) -> Summary:
+def _figures(record: ScoresSummary) -> Summary:
     figures = {"score_psi": record["drift"]["score_psi"]}
     for name, family in record["drift"]["families"].items():
         figures |= {

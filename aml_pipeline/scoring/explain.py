@@ -4,9 +4,9 @@ from datetime import date
 
 import polars as pl
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.scoring.alerts import read_alerts
 from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.settings.clock import FOREVER, Clock
@@ -31,12 +31,14 @@ def explain(archive: Archive, identity: str, as_of: float | date | None) -> str:
     return _about_loose_files(archive, identity, clock, None if as_of is None else until)
 
 
-def _cases(identity: str, record: Output) -> pl.DataFrame:
+def _cases(identity: str, record: ScoresRecord) -> pl.DataFrame:
     names = pl.selectors.by_name("case_id", "account", "sender", "receiver", require_all=False)
     return read_scores(record).filter(pl.any_horizontal(names == identity)).sort("rank")
 
 
-def _about(identity: str, record: Output, alerts: list[dict], external: list[str]) -> list[str]:
+def _about(
+    identity: str, record: ScoresRecord, alerts: list[dict], external: list[str]
+) -> list[str]:
     own = [a for a in alerts if identity in (a["alert_id"], a["account"], *a["case_ids"])]
     cases = _cases(
         own[0]["account"] if own and identity == own[0]["alert_id"] else identity, record
@@ -61,7 +63,7 @@ def _about(identity: str, record: Output, alerts: list[dict], external: list[str
     return lines
 
 
-def _standing(cases: pl.DataFrame, record: Output) -> str:
+def _standing(cases: pl.DataFrame, record: ScoresRecord) -> str:
     best, summary = cases.row(0, named=True), record.summary
     threshold = summary["threshold"]
     against = (

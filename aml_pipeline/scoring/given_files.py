@@ -6,18 +6,18 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.engine.fingerprints import value_digest
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.plausibility import lacks_rate
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.stored_history import conventions_for
+from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
 from aml_pipeline.scoring.period_scores import recorded_columns
 from aml_pipeline.scoring.periods import Calendar
-from aml_pipeline.scoring.scores import append_scores
+from aml_pipeline.scoring.scores import append_scores, describe_scoring
 from aml_pipeline.scoring.sliced_scoring import ScoredSlice, SlicedScoring
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
@@ -28,9 +28,10 @@ from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.validation.refusal import refuse_invalid
 
 
-def score_files(run: Run, paths: Sequence[Path]) -> Output:
+def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
     """Every case in the files, with the dataset's ledger as their history."""
-    calendar = Calendar.of(run, Archive.of(run).champion())
+    archive = Archive.of(run)
+    calendar = Calendar.of(run, archive.champion())
     card, source = calendar.card, calendar.source
     files = {str(file): source_file_digest(file) for path in paths for file in find_paths(path)}
     seen = list(files.values())
@@ -43,9 +44,12 @@ def score_files(run: Run, paths: Sequence[Path]) -> Output:
     else:
         graph = GraphHistory(run, pointed_at(source, paths), card)
         ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)
-    return append_scores(
-        calendar, ranked, {"files": list(files), "input_digest": value_digest(seen)}
-    )
+    summary: ScoresSummary = {
+        "files": list(files),
+        "input_digest": value_digest(seen),
+        **describe_scoring(calendar, ranked, period=None),
+    }
+    return append_scores(archive, summary, ranked)
 
 
 def _read_payments(

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.evaluation.alert_rule import AlertRule
+from aml_pipeline.model.summaries import ScoresRecord
 
 SCORES, PROFILE = "scores.parquet", "profile.json"
 
 
-def issued_rule(record: Output, todays: AlertRule) -> AlertRule:
+def issued_rule(record: ScoresRecord, todays: AlertRule) -> AlertRule:
     """The rule under which the scores were issued."""
     summary = record.summary
     if "budget" in summary:
@@ -19,11 +19,11 @@ def issued_rule(record: Output, todays: AlertRule) -> AlertRule:
     return AlertRule(todays.budget if is_unchanged else marked, summary["threshold"])
 
 
-def read_scores(record: Output) -> pl.DataFrame:
+def read_scores(record: ScoresRecord) -> pl.DataFrame:
     return scan_scores(record).collect()
 
 
-def scan_scores(record: Output) -> pl.LazyFrame:
+def scan_scores(record: ScoresRecord) -> pl.LazyFrame:
     scores, summary = pl.scan_parquet(record.path(SCORES), glob=False), record.summary
     if "in_budget" in scores.collect_schema():  # as release 0.1.0 recorded it
         scores = scores.with_columns(alerted=pl.col("flagged") & pl.col("in_budget"))

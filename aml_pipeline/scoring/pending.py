@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from aml_pipeline.engine.outputs import CorruptOutputError, Summary
+from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import CorrectionsWaitError, UserError
 from aml_pipeline.features.ledger.windows import duration_words
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import AlertsSummary
 from aml_pipeline.scoring.periods import Calendar
 from aml_pipeline.settings.clock import FOREVER
 
@@ -49,7 +50,7 @@ def may_alert(run: Run, periods: set[int]) -> set[int]:
     return {period for period in periods if period + champion.length > start}
 
 
-def _find_pending(champion: Calendar, issued: dict[int, Summary]) -> Pending:
+def _find_pending(champion: Calendar, issued: dict[int, AlertsSummary]) -> Pending:
     run = champion.run
     if lengths := {summary["period_length"] for summary in issued.values()} - {champion.length}:
         raise UserError(
@@ -65,7 +66,7 @@ def _find_pending(champion: Calendar, issued: dict[int, Summary]) -> Pending:
     return pending
 
 
-def _add_corrections(pending: Pending, calendar: Calendar, issued: list[Summary]) -> None:
+def _add_corrections(pending: Pending, calendar: Calendar, issued: list[AlertsSummary]) -> None:
     try:
         corrected = [summary["period"] for summary in issued if calendar.is_corrected(summary)]
     except CorruptOutputError as error:  # without its card, any of its periods may be corrected

@@ -14,6 +14,7 @@ from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.engine.step import Outcome
 from aml_pipeline.evaluation.metrics import AT_BUDGET, all_figures, labelled_figures
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.cases import TABLE, CaseTable
@@ -29,7 +30,7 @@ class Performance(TrackedStep):
     asset = "performance"
 
     @cached_property
-    def _records(self) -> list[Output]:
+    def _records(self) -> list[ScoresRecord]:
         """The scores that raised each period's alerts, unless their model was fitted on it."""
         archive, records = Archive.of(self.run), []
         for period, alerts in sorted(archive.latest_alerts().items()):
@@ -51,13 +52,10 @@ class Performance(TrackedStep):
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         periods, recent, illicit = [], [], 0
         for record, labelled in reversed(self._labelled()):
-            figures = all_figures(labelled)
-            named = {key: record.summary[key] for key in ("period_name", "version")}
-            periods.append(
-                named
-                | figures
-                | {"step": record.summary["period"] // record.summary["period_length"]}
-            )
+            issued = record.summary
+            named: Summary = {"period_name": issued["period_name"], "version": issued["version"]}
+            step = issued["period"] // issued["period_length"]
+            periods.append(named | all_figures(labelled) | {"step": step})
             if illicit < self.params()["min_illicit"]:
                 recent.append(labelled)
                 illicit += int(labelled["label"].sum())
@@ -71,7 +69,7 @@ class Performance(TrackedStep):
             summary["tested_average_precision"] = tested.get("average_precision")
         return summary
 
-    def _labelled(self) -> list[tuple[Output, pl.DataFrame]]:
+    def _labelled(self) -> list[tuple[ScoresRecord, pl.DataFrame]]:
         if not self._records:
             return []
         parts = SplitCases(self.run).parts(self.run.settings.seeds[0]).select("label", "mature")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from aml_pipeline.engine.fingerprints import value_digest
-from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.card import Card
+from aml_pipeline.model.summaries import AlertsSummary, PeriodInputs, ScoresSummary
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.issued import issued_rule
@@ -95,7 +95,7 @@ class Calendar:
         found = self.history.periods.items()
         return [[start, *rows] for start, rows in found if first - self.length < start <= last]
 
-    def inputs(self, period: int) -> Summary:
+    def inputs(self, period: int) -> PeriodInputs:
         """What goes into a period's scores, in brief."""
         seen = self._seen(period)
         return {
@@ -105,7 +105,7 @@ class Calendar:
             "ledger": self.history.version,
         }
 
-    def is_corrected(self, issued: Summary) -> bool:
+    def is_corrected(self, issued: ScoresSummary | AlertsSummary) -> bool:
         period, now = issued["period"], self.inputs(issued["period"])
         oldest, rows_then = issued["oldest_input"]
         if self.history.periods.get(oldest, (0, ""))[0] < rows_then / 2:

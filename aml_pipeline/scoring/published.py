@@ -1,15 +1,17 @@
 """The scores and alerts that stand, as tables for notebooks and for a team's own assets."""
 
 from collections.abc import Collection, Iterable
+from typing import TypeVar
 
 import polars as pl
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.summaries import AlertsRecord, ScoresRecord
 from aml_pipeline.reports.alert_files import alerts_table
 from aml_pipeline.scoring.alerts import current_alerts
 from aml_pipeline.scoring.issued import scan_scores
 
+_Record = TypeVar("_Record", ScoresRecord, AlertsRecord)
 _SCORES = pl.Schema(
     {
         "period": pl.String(),
@@ -41,7 +43,7 @@ def alerts(archive: Archive, periods: Collection[str] | None = None) -> pl.LazyF
     return alerts_table(current_alerts(_of_periods(archive.alerts.all(), periods))).lazy()
 
 
-def _of_periods(records: Iterable[Output], periods: Collection[str] | None) -> list[Output]:
+def _of_periods(records: Iterable[_Record], periods: Collection[str] | None) -> list[_Record]:
     """In order of time. A period's revisions keep their order."""
     chosen = (r for r in records if periods is None or r.summary["period_name"] in periods)
     return sorted(chosen, key=lambda record: record.summary["period"])

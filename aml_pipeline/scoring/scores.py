@@ -6,10 +6,10 @@ import polars as pl
 
 from aml_pipeline.engine.checks import Check
 from aml_pipeline.engine.fingerprints import value_digest
-from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.step import Outcome
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.reference import Profile
+from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary, Scoring
 from aml_pipeline.monitoring.volume import missing_before, usual_rows
 from aml_pipeline.scoring.issued import PROFILE, SCORES, issued_rule
 from aml_pipeline.scoring.pending import pending_periods
@@ -17,16 +17,10 @@ from aml_pipeline.scoring.period_scores import PeriodScores, score_periods
 from aml_pipeline.scoring.periods import Calendar, PeriodStep
 
 
-def append_scores(
-    calendar: Calendar, kept: pl.DataFrame, summary: Summary, profile: Profile | None = None
-) -> Output:
-    def write(folder: Path) -> None:
-        kept.write_parquet(folder / SCORES)
-        if profile:
-            (folder / PROFILE).write_text(profile.model_dump_json(), encoding="utf-8")
-
-    rule = calendar.rule_of(summary.get("period"))
-    summary = summary | {
+def describe_scoring(calendar: Calendar, kept: pl.DataFrame, period: int | None) -> Scoring:
+    """`period` is None for files that were given by hand."""
+    rule = calendar.rule_of(period)
+    return {
         "version": calendar.version,
         "threshold": rule.threshold,
         "budget": rule.budget,
@@ -34,7 +28,17 @@ def append_scores(
         "cases": len(kept),
         "flagged": int(kept["flagged"].sum()),
     }
-    return Archive.of(calendar.run).scores.append(summary, write)
+
+
+def append_scores(
+    archive: Archive, summary: ScoresSummary, kept: pl.DataFrame, profile: Profile | None = None
+) -> ScoresRecord:
+    def write(folder: Path) -> None:
+        kept.write_parquet(folder / SCORES)
+        if profile:
+            (folder / PROFILE).write_text(profile.model_dump_json(), encoding="utf-8")
+
+    return archive.scores.append(summary, write)
 
 
 class Scores(PeriodStep):
@@ -63,19 +67,23 @@ class Scores(PeriodStep):
             value_digest(metadata["records"])[:32], metadata, self._volume(champion, periods)
         )
 
-    def _stands(self, record: Output | None, version: int) -> bool:
+    def _stands(self, record: ScoresRecord | None, version: int) -> bool:
         if not record or record.summary["version"] != version:
             return False
         calendar = Calendar.of(self.run, version)
         rule = calendar.rule_of(record.summary["period"])
         return issued_rule(record, rule) == rule and not calendar.is_corrected(record.summary)
 
-    def _issue(self, calendar: Calendar, scores: PeriodScores) -> Output:
+    def _issue(self, calendar: Calendar, scores: PeriodScores) -> ScoresRecord:
         period = scores.period
-        named = {"period": period, "period_name": calendar.card.cases.clock.write(period)}
-        drift = calendar.drift_judge.measure([scores.profile])
-        summary = named | {"drift": drift} | calendar.inputs(period)
-        return append_scores(calendar, scores.ranked, summary, scores.profile)
+        summary: ScoresSummary = {
+            "period": period,
+            "period_name": calendar.card.cases.clock.write(period),
+            "drift": calendar.drift_judge.measure([scores.profile]),
+            **calendar.inputs(period),
+            **describe_scoring(calendar, scores.ranked, period),
+        }
+        return append_scores(Archive.of(self.run), summary, scores.ranked, scores.profile)
 
     def _volume(self, calendar: Calendar, periods: list[int]) -> list[Check]:
         rows = calendar.history.rows_by_period

@@ -7,7 +7,8 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from aml_pipeline.engine.outputs import CorruptOutputError, Output, Summary
+from aml_pipeline.engine.outputs import CorruptOutputError
+from aml_pipeline.model.summaries import Decision, ModelRecord
 from aml_pipeline.tracking.models import log_model
 from aml_pipeline.tracking.signatures import signature_of
 from aml_pipeline.tracking.tracker import Tracker
@@ -19,9 +20,9 @@ _SIGNED = "aml.signed"
 def mirror(
     tracker: Tracker,
     name: str,
-    models: Sequence[Output],
+    models: Sequence[ModelRecord],
     aliases: Mapping[str, int | None],
-    decisions: Mapping[int, Summary],
+    decisions: Mapping[int, Decision],
 ) -> None:
     """Idempotent, so it also repairs what a crash or a lost database left out."""
     client = tracker.client
@@ -33,7 +34,7 @@ def mirror(
     for model in models:
         number = model.summary["number"]
         if number > newest or (number in aliases.values() and number not in versions):
-            params = {key: model.summary[key] for key in ("recipe", "threshold")}
+            params = {"recipe": model.summary["recipe"], "threshold": model.summary["threshold"]}
             with tracker.start(
                 f"model {number}", model.digest(), params, {"asset": "champion"}
             ) as run:
@@ -58,7 +59,7 @@ def mirror(
             client.delete_registered_model_alias(name, alias)
 
 
-def _sign(client: mlflow.MlflowClient, version: ModelVersion, model: Output) -> None:
+def _sign(client: mlflow.MlflowClient, version: ModelVersion, model: ModelRecord) -> None:
     """Gives a signature to a version that was registered without one.
 
     If its files are out of reach, it goes on refusing ids that arrive as numbers.

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.records import CARD
+from aml_pipeline.model.summaries import ModelRecord
 from aml_pipeline.settings.sources import column_key
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _ANSWER = {"case_id": "string", "score": "double", "flagged": "boolean", "reason": "string"}
 
 
-def signature_of(model: Output) -> ModelSignature | None:
+def signature_of(model: ModelRecord) -> ModelSignature | None:
     """Only text has a type and no column is required, so the model's own reader judges the rest."""
     from aml_pipeline.model.card import Card
     from aml_pipeline.model.input_columns import input_columns

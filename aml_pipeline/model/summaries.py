@@ -1,0 +1,108 @@
+"""What the summary of each kind of record holds.
+
+A record is never rewritten, so a key that was added after release 0.1.0 is `NotRequired`. mypy
+does not check that such a key is there: read it with `get`, or test for it first.
+
+Times and lengths of time are in microseconds. A period is named by its start.
+"""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from aml_pipeline.engine.outputs import Committed
+from aml_pipeline.engine.records import Numbered
+
+Action = Literal["promoted", "rolled back", "challenged", "refused"]
+
+
+class ModelSummary(Numbered):
+    """A model that a run selected. Its version is its record's number."""
+
+    recipe: str  # its detector, features, label ratio and seed, in words
+    threshold: float  # the score from which it flags a case
+    fitted_until: int | None  # it saw no case from then on; None unless the protocol is temporal
+    fingerprint: str  # of the output that it was copied from
+    test: dict[str, float]  # the figures that it claims, which are none if it is unchecked
+    preset: str
+    settings: dict[str, Any]  # all of the run's settings, as JSON values
+    sources: dict[str, str]  # the digest of each file that the data came from
+    usage_log: str | None  # the file that lists the outputs which its run used
+    # Release 0.1.0 stored none of the following.
+    checked: NotRequired[bool]  # whether its test held enough labels to claim figures
+    labels: NotRequired[int]  # how many labels it used
+    test_from: NotRequired[int | None]  # when its test window starts, if the protocol is temporal
+    ledger: NotRequired[str | None]  # the version of the ledger that it read; None for a graph
+
+
+class Grounds(TypedDict):
+    """What a decision rests on. A challenge or a refusal always has `passed` and `evidence`."""
+
+    figures: dict[str, Any]  # what was measured
+    passed: NotRequired[bool]  # whether the model met the promotion rule
+    evidence: NotRequired[str]  # a digest of the split, the champion and the rules that judged it
+    forced: NotRequired[bool]  # whether a user promoted it over an objection
+
+
+class Decision(Numbered, Grounds):
+    """What the promotion rule or a user did with a model."""
+
+    action: Action
+    version: int  # the model that it is about; for a rollback, the one that returns
+    by: str  # a user's name, or "the promotion rule"
+    reason: str
+    champion_before: int | None
+
+
+class PeriodInputs(TypedDict):
+    """What went into a period's scores, in enough detail to notice a correction."""
+
+    input_digest: str  # of all rows that the model read, its look-back and hindsight included
+    oldest_input: list[int]  # the start of the oldest period that it read, and that period's rows
+    own_input: str  # a digest of the period's own rows
+    ledger: NotRequired[str | None]  # its version; None for a graph, and absent in release 0.1.0
+
+
+class Scoring(TypedDict):
+    """Which model scored how many cases, and under which rule."""
+
+    version: int  # of the model
+    threshold: float | None  # without one, the budget is filled
+    budget: NotRequired[float]  # a count of cases, or a share under 1; absent in release 0.1.0
+    period_length: int
+    cases: int
+    flagged: int
+
+
+class ScoresSummary(Numbered, Scoring):
+    """The scores of one period, or of files that were given by hand."""
+
+    input_digest: str  # of all that the model read
+    # Only the scores of files that were given by hand have this.
+    files: NotRequired[list[str]]
+    # Only the scores of a period have the following. `PeriodInputs` explains the last three.
+    period: NotRequired[int]
+    period_name: NotRequired[str]  # as the dataset's clock writes it
+    drift: NotRequired[dict[str, Any]]  # as `DriftJudge.measure` gives it
+    oldest_input: NotRequired[list[int]]
+    own_input: NotRequired[str]
+    ledger: NotRequired[str | None]
+
+
+class AlertsSummary(Numbered, PeriodInputs):
+    """One issue of a period's alerts. It holds only what changed since the issue before."""
+
+    scores_record: int  # the number of the scores that decided these alerts
+    raised: int  # how many alerts are new
+    revised: int
+    withdrawn: int
+    # The following repeat the summary of those scores.
+    period: int
+    period_name: str
+    period_length: int
+    version: int
+    threshold: float | None
+    cases: int
+
+
+ModelRecord = Committed[ModelSummary]
+ScoresRecord = Committed[ScoresSummary]
+AlertsRecord = Committed[AlertsSummary]
