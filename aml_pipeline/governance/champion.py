@@ -30,23 +30,22 @@ class Champion:
 
     def materialise(self) -> Outcome:
         run, candidate = self.run, Candidate(self.run).train_and_pack()
-        with Archive.of(run).decisions.lock:
-            if run.preset == "quick" and Archive.of(run).standing().champion:
+        archive = Archive.of(self.run)
+        with archive.decisions.lock:
+            if run.preset == "quick" and archive.standing().champion:
                 note = "A quick run never challenges the champion."
             else:
                 version = self._record(candidate)
                 self._judge(version)
-                decision = Archive.of(run).standing().latest[version]
+                decision = archive.standing().latest[version]
                 note = "Version {version} {action}: {reason}.".format(**decision)
             mirror_in_mlflow(run)
-            standing = Archive.of(run).standing()
+            standing = archive.standing()
         run.log(note)
         metadata = {
             "decision": note,
             "champion_version": str(standing.champion or ""),
-            "champion_checked": bool(
-                standing.champion and Archive.of(run).is_checked(standing.champion)
-            ),
+            "champion_checked": bool(standing.champion and archive.is_checked(standing.champion)),
             "challenger_version": str(standing.challenger or ""),
             "mlflow": Link(MlflowLocation(run.home).page_url(f"models/{run.dataset}")),
             "trained_on": run.source_digest if self._is_configured_recipe() else "",
@@ -63,8 +62,8 @@ class Champion:
         )
 
     def _record(self, candidate: Output) -> int:
-        run = self.run
-        for model in Archive.of(run).models.all():
+        run, archive = self.run, Archive.of(self.run)
+        for model in archive.models.all():
             if model.summary["fingerprint"] == candidate.fingerprint:
                 return model.summary["number"]
         fitted = candidate.summary
@@ -84,7 +83,7 @@ class Champion:
             "usage_log": run.usage_log.name if run.usage_log else None,
         }
         without_manifest = shutil.ignore_patterns(MANIFEST, STAMPS)
-        record = Archive.of(run).models.append(
+        record = archive.models.append(
             summary,
             lambda to: shutil.copytree(
                 candidate.path(), to, ignore=without_manifest, dirs_exist_ok=True
@@ -93,7 +92,8 @@ class Champion:
         return record.summary["number"]
 
     def _judge(self, version: int) -> None:
-        run, standing = self.run, Archive.of(self.run).standing()
+        run, archive = self.run, Archive.of(self.run)
+        standing = archive.standing()
         if version in standing.ever_promoted:
             return  # it is the champion, or someone rolled it back
         split = SplitCases(run).output().fingerprint
@@ -108,7 +108,7 @@ class Champion:
             test = Evaluation(run).selected_test_cases()
             labels, scores = test["label"].to_numpy(), test["score"].to_numpy()
             judgement = judge_floor(labels, scores, run.settings.promotion_rule)
-            Archive.of(run).package(version)  # one that cannot load must not become champion
+            archive.package(version)  # one that cannot load must not become champion
             action: Action
             if not standing.champion:
                 action = PROMOTED if judgement.passed else REFUSED
@@ -120,13 +120,14 @@ class Champion:
                 "figures": judgement.figures,
                 "evidence": evidence,
             }
-            decision = decide(run, action, version, _RULE, judgement.reason, **grounds)
+            decision = decide(archive, action, version, _RULE, judgement.reason, **grounds)
         if (
             decision["action"] == CHALLENGED
             and decision["passed"]
             and run.settings.promotion == "auto"
         ):
-            decide(run, PROMOTED, version, _RULE, decision["reason"], figures=decision["figures"])
+            reason, figures = decision["reason"], decision["figures"]
+            decide(archive, PROMOTED, version, _RULE, reason, figures=figures)
 
     def _challenge(self, champion: int, challenger: int, floor: Judgement) -> Judgement:
         archive = Archive.of(self.run)

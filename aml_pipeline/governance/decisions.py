@@ -23,9 +23,8 @@ class _Contender:
 
 
 def decide(
-    run: Run, action: Action, version: int, by: str, reason: str, **grounds: Unpack[Grounds]
+    archive: Archive, action: Action, version: int, by: str, reason: str, **grounds: Unpack[Grounds]
 ) -> Decision:
-    archive = Archive.of(run)
     decision: Decision = {
         "action": action,
         "version": version,
@@ -52,7 +51,7 @@ def promote(run: Run, reason: str | None, force: bool) -> Decision:
     archive = Archive.of(run)
     with archive.decisions.lock:
         standing = archive.standing()
-        contender = _contender(run, standing)
+        contender = _contender(archive, standing)
         version, judgement = contender.version, contender.judgement
         objection = None if judgement.passed else judgement.reason
         if contender.judged_against != standing.champion:
@@ -66,8 +65,8 @@ def promote(run: Run, reason: str | None, force: bool) -> Decision:
         return _install(run, PROMOTED, version, why, figures=judgement.figures, forced=forced)
 
 
-def _contender(run: Run, standing: Standing) -> _Contender:
-    newest = max((model.summary["number"] for model in Archive.of(run).models.all()), default=None)
+def _contender(archive: Archive, standing: Standing) -> _Contender:
+    newest = max((model.summary["number"] for model in archive.models.all()), default=None)
     has_passed = standing.challenge and standing.challenge["passed"]
     if newest and newest not in standing.latest and not has_passed:
         # A champion that no longer loads fails every comparison, and must still be replaceable.
@@ -76,7 +75,8 @@ def _contender(run: Run, standing: Standing) -> _Contender:
     # Without a champion, the model that missed the floor can still be forced.
     judged = standing.challenge if standing.champion else next(reversed(standing.decisions), None)
     if not judged:
-        raise UserError(f"{run.dataset} has no challenger. `aml run {run.dataset}` trains one.")
+        dataset = archive.dataset
+        raise UserError(f"{dataset} has no challenger. `aml run {dataset}` trains one.")
     judgement = Judgement(judged["passed"], judged["reason"], judged["figures"])
     return _Contender(judged["version"], judgement, judged["champion_before"])
 
@@ -101,8 +101,9 @@ def roll_back(run: Run, reason: str | None) -> Decision:
 def _install(
     run: Run, action: Action, version: int, reason: str, **grounds: Unpack[Grounds]
 ) -> Decision:
-    Archive.of(run).package(version)  # one that cannot load must not become champion
+    archive = Archive.of(run)
+    archive.package(version)  # one that cannot load must not become champion
     mirror_in_mlflow(run)  # fails before anything changes if MLflow is away
-    decision = decide(run, action, version, _user_name(), reason, **grounds)
+    decision = decide(archive, action, version, _user_name(), reason, **grounds)
     mirror_in_mlflow(run)
     return decision

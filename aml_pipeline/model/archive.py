@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Archive(DatasetRecords):
     def __init__(self, home: Home, dataset: str) -> None:
         super().__init__(home, dataset)
-        self._dataset = dataset
+        self.dataset = dataset
         self._packages: dict[int, Package] = {}
         self._cards: dict[int, Card] = {}
 
@@ -31,7 +31,7 @@ class Archive(DatasetRecords):
         if standing.champion:
             return standing.champion
         why = f" Its last model's {standing.decisions[-1]['reason']}." if standing.decisions else ""
-        raise UserError(f"{self._dataset} has no champion.{why} Run `aml run {self._dataset}`.")
+        raise UserError(f"{self.dataset} has no champion.{why} Run `aml run {self.dataset}`.")
 
     def card(self, version: int) -> "Card":
         from aml_pipeline.model.card import Card

@@ -8,11 +8,12 @@ from aml_pipeline.settings.clock import Clock, TimeUnit
 
 def trained_time_unit(run: Run) -> TimeUnit | None:
     """None where there is no model yet, or its times were dates."""
-    return run.remember(trained_time_unit, lambda: _find_unit(run))
+    return run.remember(
+        trained_time_unit, lambda: _find_unit(DatasetRecords(run.home, run.dataset))
+    )
 
 
-def _find_unit(run: Run) -> TimeUnit | None:
-    records = DatasetRecords(run.home, run.dataset)
+def _find_unit(records: DatasetRecords) -> TimeUnit | None:
     try:
         version = records.standing().predecessor
         if not version:

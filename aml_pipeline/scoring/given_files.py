@@ -40,9 +40,10 @@ def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
         given = _read_payments(calendar, source, paths, ledger)
         history = None if card.cases.spans_whole_file else ledger
         seen += [history.digest] if history else []
-        ranked = _rank_given(calendar, LedgerHistory(run, history, card, given), given)
+        payments = LedgerHistory(run.dataset, calendar.length, history, card, given)
+        ranked = _rank_given(calendar, payments, given)
     else:
-        graph = GraphHistory(run, pointed_at(source, paths), card)
+        graph = GraphHistory(calendar.length, pointed_at(source, paths), card)
         ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)
     summary: ScoresSummary = {
         "files": list(files),

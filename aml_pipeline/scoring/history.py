@@ -8,10 +8,8 @@ from functools import cached_property, partial
 import polars as pl
 
 from aml_pipeline.cases.build import build_cases
-from aml_pipeline.engine.run import Run
 from aml_pipeline.model.card import Card
 from aml_pipeline.monitoring.volume import stray_periods
-from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.sources import Source
 from aml_pipeline.sources.formats import read_source
 from aml_pipeline.sources.tables import Tables
@@ -28,21 +26,18 @@ class History(ABC):
     @abstractmethod
     def _periods(self, length: int) -> Periods: ...
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, period_length: int) -> None:
+        self._period_length = period_length
 
     @cached_property
     def _every_period(self) -> Periods:
-        return dict(sorted(self._periods(microseconds(self._run.settings.period)).items()))
+        return dict(sorted(self._periods(self._period_length).items()))
 
     @cached_property
     def strays(self) -> dict[int, int]:
         """A few rows long after all others, as a mistyped year gives."""
         rows = {start: count for start, (count, _) in self._every_period.items()}
-        return {
-            start: rows[start]
-            for start in stray_periods(rows, microseconds(self._run.settings.period))
-        }
+        return {start: rows[start] for start in stray_periods(rows, self._period_length)}
 
     @cached_property
     def periods(self) -> Periods:
@@ -62,8 +57,8 @@ class History(ABC):
 class GraphHistory(History):
     """A graph's edges have no bound in time, so it is read whole."""
 
-    def __init__(self, run: Run, source: Source, card: Card) -> None:
-        super().__init__(run)
+    def __init__(self, period_length: int, source: Source, card: Card) -> None:
+        super().__init__(period_length)
         self._tables, self._card = refuse_invalid(read_source(source, labels=False)), card
         self.reader = partial(_whole, self._tables)
 

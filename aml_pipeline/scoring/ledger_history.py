@@ -48,11 +48,16 @@ class LedgerHistory(History):
     """`given` payments stand in place of the ledger's with the same ids."""
 
     def __init__(
-        self, run: Run, ledger: LedgerVersion | None, card: Card, given: pl.DataFrame | None = None
+        self,
+        dataset: str,
+        period_length: int,
+        ledger: LedgerVersion | None,
+        card: Card,
+        given: pl.DataFrame | None = None,
     ) -> None:
-        super().__init__(run)
+        super().__init__(period_length)
         if given is None and not (ledger and ledger.contents.span):
-            raise UserError(f"The ledger of {run.dataset} has no payments.")
+            raise UserError(f"The ledger of {dataset} has no payments.")
         self.ledger, self._given = ledger, given
         self.version = ledger.label if ledger else None
         self.reader = _Payments(ledger, card, given).between

@@ -49,8 +49,8 @@ class Calendar:
     def history(self) -> History:
         run, source = self.run, self.source
         if isinstance(source, PaymentsSource):
-            return LedgerHistory(run, ledger_of(run, self.card), self.card)
-        return run.remember(GraphHistory, lambda: GraphHistory(run, source, self.card))
+            return LedgerHistory(run.dataset, self.length, ledger_of(run, self.card), self.card)
+        return run.remember(GraphHistory, lambda: GraphHistory(self.length, source, self.card))
 
     def rule_of(self, period: int | None) -> AlertRule:
         """A period that this model issued keeps its rule, so only the data moves its alerts."""

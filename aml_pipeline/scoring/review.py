@@ -5,11 +5,10 @@ import polars as pl
 from aml_pipeline.admission.start import start_run
 from aml_pipeline.alerts.build import Alert
 from aml_pipeline.cases.build import CaseRecipe
-from aml_pipeline.engine.run import Run
 from aml_pipeline.model.archive import Archive
-from aml_pipeline.model.card import Card
+from aml_pipeline.scoring.history import Reader
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
-from aml_pipeline.settings.clock import FOREVER, parse_moment
+from aml_pipeline.settings.clock import FOREVER, microseconds, parse_moment
 from aml_pipeline.settings.home import Home
 
 # `first` and `last` are the times, both inclusive, of an account's review period.
@@ -31,11 +30,10 @@ def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str)
     if labelled != "payment" or not of_accounts:
         return rows
     is_account = pl.col("alert_id").is_in([alert["alert_id"] for alert in of_accounts])
-    run, card = (
-        start_run(home, dataset, labels=False, admit=False),
-        archive.card(archive.champion()),
-    )
-    return pl.concat([_payments_of(rows.filter(is_account), run, card), rows.filter(~is_account)])
+    run = start_run(home, dataset, labels=False, admit=False)
+    card, length = archive.card(archive.champion()), microseconds(run.settings.period)
+    read = LedgerHistory(dataset, length, ledger_of(run, card), card).reader
+    return pl.concat([_payments_of(rows.filter(is_account), read), rows.filter(~is_account)])
 
 
 def _case_row(
@@ -54,9 +52,8 @@ def _case_row(
     return alert["alert_id"], account, start, start + length - 1
 
 
-def _payments_of(accounts: pl.DataFrame, run: Run, card: Card) -> pl.DataFrame:
+def _payments_of(accounts: pl.DataFrame, read: Reader) -> pl.DataFrame:
     """An account is licit only if all of its payments are, and an alert holds only the latest."""
-    read = LedgerHistory(run, ledger_of(run, card), card).reader
     found = []
     for (first, last), cases in accounts.group_by("first", "last", maintain_order=True):
         span = (-FOREVER, FOREVER) if first is None else (first, last)

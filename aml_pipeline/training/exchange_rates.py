@@ -23,7 +23,7 @@ def _find_rates(run: Run) -> dict[str, float]:
     is_visible = pl.col("time") < SplitCases(run).visible()["until"]
     is_conversion = pl.col("currency") != pl.col("currency_received")
     later = cases.rows().filter(~is_visible, is_conversion).select(MONEY_COLUMNS).collect()
-    earlier = _earlier_rates(run)
+    earlier = _earlier_rates(Archive.of(run))
     if later.is_empty() and earlier.keys() <= {*given, UNNAMED}:
         return given  # nothing could be added, so the payments need not be read
     payments = cases.rows().filter(is_visible).select(MONEY_COLUMNS).collect()
@@ -37,10 +37,10 @@ def _find_rates(run: Run) -> dict[str, float]:
     return rates
 
 
-def _earlier_rates(run: Run) -> dict[str, float]:
+def _earlier_rates(archive: Archive) -> dict[str, float]:
     try:
-        version = Archive.of(run).standing().predecessor
-        plan = Archive.of(run).card(version).plan if version else None
+        version = archive.standing().predecessor
+        plan = archive.card(version).plan if version else None
     except CorruptOutputError:
         return {}  # a damaged model must not prevent the training of its successor
     return plan.money.rates if plan else {}
