@@ -31,14 +31,14 @@ class DetectorKind:
 
 DETECTORS = {
     "gcpal": DetectorKind(
-        "gcpal.detector.Gcpal",
+        "gcpal.detector.GcpalDetector",
         "A classifier on the pretrained embedding and the features.",
         detectors.Gcpal,
         feature_sets=("lf", "af"),
         needs_encoder=True,
     ),
     "transformer": DetectorKind(
-        "transformer.detector.Transformer",
+        "transformer.detector.TransformerDetector",
         "A Transformer over each case's sequence, with a graph loss.",
         detectors.Transformer,
         needs_sequences=True,
@@ -47,7 +47,7 @@ DETECTORS = {
         "ensemble.Ensemble", "A weighted mean of the other detectors.", neural=False
     ),
     "gbdt": DetectorKind(
-        "trees.gbdt.Gbdt", "Boosted trees (LightGBM).", detectors.Gbdt, neural=False
+        "trees.gbdt.GbdtDetector", "Boosted trees (LightGBM).", detectors.Gbdt, neural=False
     ),
     "stacked_gbdt": DetectorKind(
         "trees.stacked.detector.StackedGbdt",
@@ -57,13 +57,13 @@ DETECTORS = {
         needs_sequences=True,
     ),
     "random_forest": DetectorKind(
-        "trees.random_forest.RandomForest",
+        "trees.random_forest.RandomForestDetector",
         "A random forest.",
         detectors.RandomForest,
         neural=False,
     ),
     "logistic_regression": DetectorKind(
-        "baselines.logistic_regression.LogisticRegression",
+        "baselines.logistic_regression.LogisticRegressionDetector",
         "Logistic regression.",
         baselines.LogisticRegression,
         neural=False,
@@ -87,29 +87,29 @@ DETECTORS = {
         baselines.Supervised,
     ),
     "evolve_gcn": DetectorKind(
-        "baselines.evolve_gcn.EvolveGcn",
+        "baselines.evolve_gcn.EvolveGcnDetector",
         "A GCN whose weights a GRU changes from one time step to the next.",
         baselines.EvolveGcn,
     ),
     "ocgtl": DetectorKind(
-        "baselines.ocgtl.Ocgtl",
+        "baselines.ocgtl.OcgtlDetector",
         "One-class graph transformation learning on each case's neighbourhood.",
         baselines.Ocgtl,
     ),
     "inspection_l": DetectorKind(
-        "baselines.inspection_l.InspectionL",
+        "baselines.inspection_l.InspectionLDetector",
         "A random forest on the features and a Deep Graph Infomax embedding.",
         baselines.InspectionL,
         pretrains=True,
     ),
     "gae": DetectorKind(
-        "baselines.autoencoders.Gae",
+        "baselines.autoencoders.GaeDetector",
         "A classifier on the features and an embedding that reconstructs edges.",
         baselines.Gae,
         pretrains=True,
     ),
     "graphmae": DetectorKind(
-        "baselines.autoencoders.GraphMae",
+        "baselines.autoencoders.GraphMaeDetector",
         "A classifier on the features and an embedding that reconstructs masked features.",
         baselines.GraphMae,
         pretrains=True,

@@ -59,7 +59,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Block:
+class GraphBlock:
     inputs: Rows
     targets: Tensor
     neighbours: Graph  # a row for each target

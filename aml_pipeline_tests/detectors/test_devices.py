@@ -10,10 +10,10 @@ from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.gcpal.detector import Gcpal
+from aml_pipeline.detectors.gcpal.detector import GcpalDetector
 from aml_pipeline.detectors.gcpal.pretraining import pretrain
 from aml_pipeline.detectors.labels import Labelled
-from aml_pipeline.detectors.transformer.detector import Transformer
+from aml_pipeline.detectors.transformer.detector import TransformerDetector
 from aml_pipeline.knn.graph import knn_graph
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.settings.pipeline import KnnSettings
@@ -35,10 +35,10 @@ TRANSFORMER = settings.Transformer(
     layers=2, width=16, heads=2, length=4, train_encoder_from=0, **LEARNING
 )
 RECIPES = [
-    (Gcpal, settings.Gcpal(hidden=16, **LEARNING)),
-    (Gcpal, settings.Gcpal(hidden=16, train_encoder=True, **LEARNING)),
-    (Transformer, TRANSFORMER),
-    (Transformer, replace(TRANSFORMER, graph_loss="contrastive", pooling="mean")),
+    (GcpalDetector, settings.Gcpal(hidden=16, **LEARNING)),
+    (GcpalDetector, settings.Gcpal(hidden=16, train_encoder=True, **LEARNING)),
+    (TransformerDetector, TRANSFORMER),
+    (TransformerDetector, replace(TRANSFORMER, graph_loss="contrastive", pooling="mean")),
 ]
 NEEDS_CUDA = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 CUDA = pytest.param("cuda", marks=NEEDS_CUDA)

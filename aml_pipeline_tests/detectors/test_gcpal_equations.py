@@ -6,7 +6,7 @@ import torch
 from torch_geometric import nn as pyg
 
 from aml_pipeline.detectors.gcpal.encoder import Encoder
-from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
+from aml_pipeline.detectors.gcpal.objective import AnchorBatch, Objective, positive_graph
 from aml_pipeline.settings.detectors import Pretraining
 from aml_pipeline.tensors.csr import Csr
 from aml_pipeline.tensors.graphs import Graph
@@ -66,7 +66,7 @@ def test_pretraining_loss_follows_equations_2_to_10(features, knn, layers):
     edges = random_edges(SIZE, 90)
     views = (*(View(Graph.of(edges), 0.3, 0.2, salt) for salt in (1, 2)), View(Graph.of(knn)))
     anchors = torch.tensor([41, 3, 17, 8, 59, 0, 22])
-    batch = Batch.around(anchors, Graph.of(positive_graph(edges, knn)), 2, salt=0)
+    batch = AnchorBatch.around(anchors, Graph.of(positive_graph(edges, knn)), 2, salt=0)
 
     first, second, similar = (
         objective.projection(dense_gin(objective.encoder, *dense_view(features, view)))
@@ -135,5 +135,5 @@ def test_every_anchor_of_a_large_graph_meets_a_neighbour():
     size, rng = 50_000, np.random.default_rng(0)
     graph = Graph.of(Csr.from_pairs(np.arange(size), (np.arange(size) + 77) % size, size))
     anchors = torch.tensor(rng.choice(size, 64, replace=False))
-    assert Batch.around(anchors, graph, 1, salt=0).share_with_neighbour == 1
-    assert Batch.around(anchors, graph, 0, salt=0).share_with_neighbour == 0
+    assert AnchorBatch.around(anchors, graph, 1, salt=0).share_with_neighbour == 1
+    assert AnchorBatch.around(anchors, graph, 0, salt=0).share_with_neighbour == 0

@@ -12,7 +12,7 @@ from aml_pipeline.detectors.epochs import Epochs
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.ranking import Ranking
 from aml_pipeline.detectors.trees.boosting import Sample
-from aml_pipeline.detectors.trees.gbdt import Gbdt
+from aml_pipeline.detectors.trees.gbdt import GbdtDetector
 from aml_pipeline.settings import baselines
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.tensors.csr import Csr
@@ -40,7 +40,7 @@ def test_both_samples_favour_licit_cases_that_look_illicit():
         assert FEATURES[cases.rows[cases.labels == 0], 0].mean() > 0.4
 
 
-@pytest.mark.parametrize(("detector", "options"), [(Gbdt, TREES), (Mlp, NETWORK)])
+@pytest.mark.parametrize(("detector", "options"), [(GbdtDetector, TREES), (Mlp, NETWORK)])
 def test_the_true_odds_are_learnt_all_the_same(detector, options):
     logits = logit(detector.fit(LESSON, options, Runtime()).score(DATA, Runtime()))
     line = LogisticRegression(C=np.inf).fit(logits[:, None], EVERYTHING.labels)

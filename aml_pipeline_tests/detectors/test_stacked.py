@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.labels import Labelled
 from aml_pipeline.detectors.registry import load_detector
-from aml_pipeline.detectors.trees.gbdt import Gbdt
+from aml_pipeline.detectors.trees.gbdt import GbdtDetector
 from aml_pipeline.detectors.trees.stacked.context import Context
 from aml_pipeline.detectors.trees.stacked.detector import StackedGbdt
 from aml_pipeline.errors import UserError
@@ -50,7 +50,7 @@ def model():
 def test_weak_signs_add_up_over_an_account(model):
     plain, stacked = (
         roc_auc_score(LABELS[TRAINED:], fitted.score(DATA, Runtime())[TRAINED:])
-        for fitted in (fit(Gbdt), model)
+        for fitted in (fit(GbdtDetector), model)
     )
     assert stacked > plain + 0.05
 
@@ -92,7 +92,7 @@ def test_cases_of_one_time_get_plain_boosted_trees(tmp_path):
     fit(data=timeless).save(tmp_path)
     loaded = load_detector(tmp_path)
     assert loaded.hops == 0
-    expected = fit(Gbdt).score(DATA, Runtime())
+    expected = fit(GbdtDetector).score(DATA, Runtime())
     np.testing.assert_array_equal(loaded.score(timeless, Runtime()), expected)
 
 

@@ -6,7 +6,7 @@ import pytest
 from aml_pipeline.detectors import training
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.labels import Labelled
-from aml_pipeline.detectors.transformer.detector import Transformer
+from aml_pipeline.detectors.transformer.detector import TransformerDetector
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline_tests.graphs import planted_slice
 
@@ -34,7 +34,7 @@ STOPPING = Lesson(
 def test_a_resumed_fit_equals_an_uninterrupted_one(lesson, interrupted_at, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     curve, resumed_curve = [], []
-    whole = Transformer.fit(lesson, OPTIONS, Runtime(progress=lambda *at: curve.append(at)))
+    whole = TransformerDetector.fit(lesson, OPTIONS, Runtime(progress=lambda *at: curve.append(at)))
 
     def interrupt(*at):
         resumed_curve.append(at)
@@ -43,13 +43,13 @@ def test_a_resumed_fit_equals_an_uninterrupted_one(lesson, interrupted_at, tmp_p
 
     runtime = Runtime(progress=interrupt, checkpoint=tmp_path / "checkpoint")
     with pytest.raises(KeyboardInterrupt):
-        Transformer.fit(lesson, OPTIONS, runtime)
-    resumed = Transformer.fit(lesson, OPTIONS, runtime)
+        TransformerDetector.fit(lesson, OPTIONS, runtime)
+    resumed = TransformerDetector.fit(lesson, OPTIONS, runtime)
     assert resumed_curve == curve
     assert resumed.stopped_after == whole.stopped_after
     np.testing.assert_array_equal(resumed.score(DATA, Runtime()), whole.score(DATA, Runtime()))
 
 
 def test_a_short_fit_writes_no_checkpoint(tmp_path):
-    Transformer.fit(STOPPING, OPTIONS, Runtime(checkpoint=tmp_path / "checkpoint"))
+    TransformerDetector.fit(STOPPING, OPTIONS, Runtime(checkpoint=tmp_path / "checkpoint"))
     assert not list(tmp_path.iterdir())

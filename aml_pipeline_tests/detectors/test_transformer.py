@@ -9,7 +9,7 @@ from aml_pipeline.detectors.transformer import detector
 from aml_pipeline.detectors.transformer.graph_loss import contrastive_loss, smoothing_loss
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.settings.detectors import Transformer
-from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.blocks import GraphBlock, Rows
 from aml_pipeline.tensors.graphs import Graph
 from aml_pipeline.tensors.histories import Histories
 from aml_pipeline_tests.graphs import dense, planted_slice, random_edges
@@ -57,7 +57,7 @@ def test_both_layouts_equal_torchs_padded_encoder(lay_out):
 def fit(options):
     data, labels = planted_slice(50)
     lesson = Lesson(data, Labelled(data.targets, labels), None, 0)
-    return detector.Transformer.fit(lesson, options, Runtime()), data
+    return detector.TransformerDetector.fit(lesson, options, Runtime()), data
 
 
 def test_attention_is_that_of_torchs_last_layer():
@@ -87,7 +87,7 @@ def linked():
     torch.manual_seed(0)
     z, edges = torch.randn(20, 4), random_edges(20, 15)
     unit = (z / z.norm(dim=1, keepdim=True)).numpy()
-    return Block(Rows(z), torch.arange(20), Graph.of(edges)), unit, dense(edges)
+    return GraphBlock(Rows(z), torch.arange(20), Graph.of(edges)), unit, dense(edges)
 
 
 def test_smoothing_is_the_laplacians_quadratic_form(linked):
@@ -107,7 +107,7 @@ def test_contrast_takes_neighbours_as_positives(linked):
 
 @pytest.mark.parametrize("loss", [smoothing_loss, contrastive_loss])
 def test_a_batch_without_edges_has_no_graph_loss(loss):
-    block = Block(Rows(torch.ones(5, 4)), torch.arange(5), Graph.of(random_edges(5, 0)))
+    block = GraphBlock(Rows(torch.ones(5, 4)), torch.arange(5), Graph.of(random_edges(5, 0)))
     assert float(loss(block)) == 0
 
 
@@ -135,6 +135,8 @@ def test_attention_may_never_choose_cudnn():
     lesson = Lesson(data, Labelled(np.arange(50), labels), None, 0)
     options = Transformer(epochs=1, layers=1, width=8, length=4)
     with Watch():
-        detector.Transformer.fit(lesson, options, Runtime("cpu")).score(data, Runtime("cpu"))
+        detector.TransformerDetector.fit(lesson, options, Runtime("cpu")).score(
+            data, Runtime("cpu")
+        )
     assert set(allowed) == {(False, True)}
     assert torch.backends.cuda.cudnn_sdp_enabled()  # for the process's other models

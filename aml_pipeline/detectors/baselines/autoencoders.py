@@ -12,7 +12,7 @@ from torch.nn.functional import cosine_similarity
 
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines.self_supervision import SelfSupervised, Subgraph, Task
-from aml_pipeline.detectors.gcpal.detector import Gcpal
+from aml_pipeline.detectors.gcpal.detector import GcpalDetector
 from aml_pipeline.errors import UnsuitedError
 from aml_pipeline.settings.baselines import Masking, SelfSupervision
 from aml_pipeline.tensors.blocks import Rows
@@ -76,17 +76,17 @@ class FeatureReconstruction(Task):
         return self.decoder((codes, codes[entries[: len(rows)]]), torch.stack([entries, receivers]))
 
 
-class _Autoencoder(SelfSupervised, Gcpal):
+class _Autoencoder(SelfSupervised, GcpalDetector):
     @classmethod
     def fit(cls, lesson: Lesson, options: Any, runtime: Runtime) -> Self:
         return super().fit(lesson, options.classifier, runtime)
 
 
-class Gae(_Autoencoder):
+class GaeDetector(_Autoencoder):
     name = "gae"
     task = EdgeReconstruction
 
 
-class GraphMae(_Autoencoder):
+class GraphMaeDetector(_Autoencoder):
     name = "graphmae"
     task = FeatureReconstruction

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
+from aml_pipeline.detectors.baselines.networks import BaselineNetwork, NetworkDetector
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.settings.baselines import Supervised
 from aml_pipeline.settings.detectors import EncoderKind
@@ -14,7 +14,7 @@ from aml_pipeline.tensors.indexing import Cases
 from aml_pipeline.tensors.views import View
 
 
-class GraphNetwork(Network):
+class GraphNetwork(BaselineNetwork):
     """Graph layers, then a linear output that with `skip` also reads the case's features."""
 
     def __init__(self, inputs: int, options: Supervised, kind: EncoderKind, skip: bool) -> None:
@@ -37,7 +37,7 @@ class _Convolutional(NetworkDetector):
     skip = False
 
     @classmethod
-    def build(cls, inputs: int, options: Supervised) -> Network:
+    def build(cls, inputs: int, options: Supervised) -> BaselineNetwork:
         return GraphNetwork(inputs, options, cls.kind, cls.skip)
 
 

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from aml_pipeline.detectors.base import Lesson, Runtime
 from aml_pipeline.detectors.baselines.convolutions import GraphNetwork
-from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
-from aml_pipeline.detectors.gcpal.encoder import Gcn
+from aml_pipeline.detectors.baselines.networks import BaselineNetwork, NetworkDetector
+from aml_pipeline.detectors.gcpal.encoder import GcnLayer
 from aml_pipeline.errors import UnsuitedError, UserError
 from aml_pipeline.settings import baselines as settings
-from aml_pipeline.tensors.blocks import Block
+from aml_pipeline.tensors.blocks import GraphBlock
 from aml_pipeline.tensors.graphs import Graph
 from aml_pipeline.tensors.indexing import on_device
 from aml_pipeline.tensors.slices import Slice
@@ -59,7 +59,7 @@ class TimedView(View):
 class EvolvingLayer(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.propagate = Gcn(inputs, width)
+        self.propagate = GcnLayer(inputs, width)
         self.initial = nn.Parameter(self.propagate.linear.weight.detach()[None])
         self.propagate.linear = nn.Identity()  # type: ignore[assignment]
         # The paper's gates have a bias for every weight. Here it is the GRU's constant input.
@@ -75,7 +75,7 @@ class EvolvingLayer(nn.Module):
         with torch.autocast(self.bias.device.type, enabled=False):
             return self.gru(self.bias.expand(count, -1, -1), self.initial)[0]
 
-    def forward(self, block: Block, view: TimedView) -> Tensor:
+    def forward(self, block: GraphBlock, view: TimedView) -> Tensor:
         steps, order = view.steps[block.targets].sort(stable=True)
         counts = steps.bincount().tolist()
         groups = self.propagate(block, view)[order].split(counts)
@@ -102,12 +102,12 @@ def _times(data: Slice) -> np.ndarray:
     return data.times
 
 
-class EvolveGcn(NetworkDetector):
+class EvolveGcnDetector(NetworkDetector):
     name = "evolve_gcn"
     network: EvolvingNetwork
 
     @classmethod
-    def build(cls, inputs: int, options: settings.EvolveGcn) -> Network:
+    def build(cls, inputs: int, options: settings.EvolveGcn) -> BaselineNetwork:
         return EvolvingNetwork(inputs, options)
 
     def learn(self, lesson: Lesson, runtime: Runtime) -> None:

@@ -14,7 +14,7 @@ from aml_pipeline.detectors.baselines.networks import CHUNK_ROWS
 from aml_pipeline.detectors.baselines.self_supervision import SelfSupervised, Subgraph, Task
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained
 from aml_pipeline.detectors.labels import Labelled
-from aml_pipeline.detectors.trees.random_forest import RandomForest
+from aml_pipeline.detectors.trees.random_forest import RandomForestDetector
 from aml_pipeline.settings import baselines as settings
 from aml_pipeline.tensors.blocks import Rows
 from aml_pipeline.tensors.csr import Csr
@@ -47,11 +47,11 @@ class Infomax(Task):
 
 
 @dataclass
-class InspectionL(SelfSupervised, Detector):
+class InspectionLDetector(SelfSupervised, Detector):
     name = "inspection_l"
     task = Infomax
     pretrained: Pretrained
-    forest: RandomForest
+    forest: RandomForestDetector
 
     def __post_init__(self) -> None:
         self.feature_names = self.pretrained.feature_names
@@ -68,7 +68,7 @@ class InspectionL(SelfSupervised, Detector):
         chunks = list(_embedded(pretrained, lesson.data.aimed_at(train.rows), runtime.device))
         table = replace(chunks[0], features=np.concatenate([chunk.features for chunk in chunks]))
         labelled = Labelled(np.arange(len(train)), train.labels)
-        forest = RandomForest.fit(
+        forest = RandomForestDetector.fit(
             Lesson(table, labelled, None, lesson.seed), options.forest, runtime
         )
         forest.shift += lesson.train.log_odds - train.log_odds
@@ -93,7 +93,7 @@ class InspectionL(SelfSupervised, Detector):
 
     @classmethod
     def read(cls, folder: Path, state: dict[str, Any]) -> Self:
-        return cls(_load_exact(folder / "encoder"), RandomForest.read(folder, state))
+        return cls(_load_exact(folder / "encoder"), RandomForestDetector.read(folder, state))
 
 
 def _load_exact(folder: Path) -> Pretrained:

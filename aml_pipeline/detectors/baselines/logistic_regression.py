@@ -6,15 +6,15 @@ from sklearn import linear_model
 from torch import nn
 
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector, OwnFeatures
+from aml_pipeline.detectors.baselines.networks import BaselineNetwork, NetworkDetector, OwnFeatures
 from aml_pipeline.settings import baselines as settings
 
 
-class LogisticRegression(NetworkDetector):
+class LogisticRegressionDetector(NetworkDetector):
     name = "logistic_regression"
 
     @classmethod
-    def build(cls, inputs: int, options: settings.LogisticRegression) -> Network:
+    def build(cls, inputs: int, options: settings.LogisticRegression) -> BaselineNetwork:
         return OwnFeatures(nn.Linear(inputs, 1))
 
     def learn(self, lesson: Lesson, runtime: Runtime) -> None:

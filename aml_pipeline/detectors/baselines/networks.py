@@ -28,7 +28,7 @@ from aml_pipeline.tensors.views import View
 CHUNK_ROWS = 8192
 
 
-class Network(nn.Module):
+class BaselineNetwork(nn.Module):
     """Maps scaled features and a graph to the targets' logits."""
 
     hops = 0
@@ -49,7 +49,7 @@ class Network(nn.Module):
         return binary_cross_entropy_with_logits(logits, labels)
 
 
-class OwnFeatures(Network):
+class OwnFeatures(BaselineNetwork):
     """A network that sees no other case."""
 
     def __init__(self, *layers: nn.Module) -> None:
@@ -65,7 +65,7 @@ class OwnFeatures(Network):
 
 @dataclass
 class NetworkDetector(Detector):
-    network: Network
+    network: BaselineNetwork
     scaler: Scaler
     feature_names: tuple[str, ...]
     options: Any
@@ -74,7 +74,7 @@ class NetworkDetector(Detector):
 
     @classmethod
     @abstractmethod
-    def build(cls, inputs: int, options: Any) -> Network: ...
+    def build(cls, inputs: int, options: Any) -> BaselineNetwork: ...
 
     @property
     def hops(self) -> int:

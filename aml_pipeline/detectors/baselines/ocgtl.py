@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.baselines.networks import Network, NetworkDetector
+from aml_pipeline.detectors.baselines.networks import BaselineNetwork, NetworkDetector
 from aml_pipeline.detectors.gcpal.encoder import Encoder
 from aml_pipeline.settings import baselines as settings
 from aml_pipeline.tensors.blocks import Rows
@@ -33,7 +33,7 @@ def anomaly(views: Tensor, centre: Tensor, temperature: float) -> Tensor:
     return ((views[:, 1:] - centre).norm(dim=2) + confusion).mean(1)
 
 
-class Extractors(Network):
+class Extractors(BaselineNetwork):
     """A GIN's output at a case sums up the subgraph around it, so it serves as the readout."""
 
     def __init__(self, inputs: int, options: settings.Ocgtl) -> None:
@@ -64,11 +64,11 @@ class Extractors(Network):
         return normal + self.options.illicit_weight * too_normal
 
 
-class Ocgtl(NetworkDetector):
+class OcgtlDetector(NetworkDetector):
     name = "ocgtl"
 
     @classmethod
-    def build(cls, inputs: int, options: settings.Ocgtl) -> Network:
+    def build(cls, inputs: int, options: settings.Ocgtl) -> BaselineNetwork:
         return Extractors(inputs, options)
 
     def learn(self, lesson: Lesson, runtime: Runtime) -> None:

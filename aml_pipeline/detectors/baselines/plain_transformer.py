@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from aml_pipeline.detectors.base import Lesson, Runtime
-from aml_pipeline.detectors.transformer.detector import Transformer
+from aml_pipeline.detectors.transformer.detector import TransformerDetector
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.tensors.csr import Csr
 from aml_pipeline.tensors.slices import Slice
@@ -16,7 +16,7 @@ def _unlinked(data: Slice) -> Slice:
     return replace(data, edges=Csr.empty(len(data)))
 
 
-class PlainTransformer(Transformer):
+class PlainTransformer(TransformerDetector):
     name = "plain_transformer"
 
     @property

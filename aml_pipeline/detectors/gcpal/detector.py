@@ -39,7 +39,7 @@ def _classifier(pretrained: Pretrained, options: settings.Gcpal) -> nn.Module:
 
 
 @dataclass
-class Gcpal(Detector):
+class GcpalDetector(Detector):
     """An MLP on [H || X]."""
 
     name = "gcpal"

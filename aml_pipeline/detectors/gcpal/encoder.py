@@ -7,31 +7,31 @@ import torch
 from torch import Tensor, nn
 
 from aml_pipeline.settings.detectors import Pretraining
-from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.blocks import GraphBlock, Rows
 from aml_pipeline.tensors.indexing import Cases
 from aml_pipeline.tensors.views import View
 
 _ATTENTION_HEADS = 4
 
 
-class Gin(nn.Module):
+class GinLayer(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.epsilon = nn.Parameter(torch.zeros(1))
         self.mlp = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(True), nn.Linear(width, width))
 
-    def forward(self, block: Block, view: View) -> Tensor:
+    def forward(self, block: GraphBlock, view: View) -> Tensor:
         return self.mlp(torch.addcmul(block.neighbour_sum(), 1 + self.epsilon, block.own()))
 
 
-class Gcn(nn.Module):
+class GcnLayer(nn.Module):
     """A degree counts only the neighbours that a case may see, so it never looks ahead."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.linear = nn.Linear(inputs, width)
 
-    def forward(self, block: Block, view: View) -> Tensor:
+    def forward(self, block: GraphBlock, view: View) -> Tensor:
         sources, entries = block.neighbours.indices.unique(return_inverse=True)
         own = block.own()
         source_scale = (view.neighbours(sources).degrees.to(own.dtype) + 1).rsqrt()
@@ -39,17 +39,17 @@ class Gcn(nn.Module):
         return self.linear(scale * (scale * own + block.neighbour_sum(source_scale[entries])))
 
 
-class GraphSage(nn.Module):
+class GraphSageLayer(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.own = nn.Linear(inputs, width, bias=False)
         self.neighbours = nn.Linear(inputs, width)
 
-    def forward(self, block: Block, view: View) -> Tensor:
+    def forward(self, block: GraphBlock, view: View) -> Tensor:
         return self.own(block.own()) + self.neighbours(block.neighbour_mean())
 
 
-class Gat(nn.Module):
+class GatLayer(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         from torch_geometric.nn import GATConv  # slow to import, and only this layer needs it
 
@@ -58,7 +58,7 @@ class Gat(nn.Module):
             inputs, width // _ATTENTION_HEADS, _ATTENTION_HEADS, add_self_loops=False
         )
 
-    def forward(self, block: Block, view: View) -> Tensor:
+    def forward(self, block: GraphBlock, view: View) -> Tensor:
         themselves = torch.arange(len(block.targets), device=block.targets.device)
         senders = torch.cat([block.targets, block.neighbours.indices])
         sources, entries = senders.unique(return_inverse=True)
@@ -66,7 +66,7 @@ class Gat(nn.Module):
         return self.conv((block.inputs.get(sources), block.own()), edges)
 
 
-_LAYERS = {"gin": Gin, "gcn": Gcn, "gat": Gat, "graphsage": GraphSage}
+_LAYERS = {"gin": GinLayer, "gcn": GcnLayer, "gat": GatLayer, "graphsage": GraphSageLayer}
 
 
 class Encoder(nn.Module):
@@ -109,5 +109,5 @@ class Encoder(nn.Module):
             yield rows, self._apply_layer(len(self.layers) - 1, inputs, view, rows)
 
     def _apply_layer(self, depth: int, inputs: Rows, view: View, cases: Tensor) -> Tensor:
-        block = Block(inputs, cases, view.neighbours(cases))
+        block = GraphBlock(inputs, cases, view.neighbours(cases))
         return self.norms[depth](self.layers[depth](block, view)).relu_()

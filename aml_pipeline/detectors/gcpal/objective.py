@@ -26,7 +26,7 @@ def positive_graph(edges: Csr, knn: Csr) -> Csr:
 
 
 @dataclass(frozen=True)
-class Batch:
+class AnchorBatch:
     """Anchors first, then the positives that were drawn for them.
 
     A random batch of a large graph holds almost no neighbours, so they have to be brought in.
@@ -37,7 +37,7 @@ class Batch:
     positives: Tensor  # [2, pairs] of positions in `cases`, each anchor with itself first
 
     @classmethod
-    def around(cls, anchors: Tensor, graph: Graph, per_anchor: int, salt: int) -> "Batch":
+    def around(cls, anchors: Tensor, graph: Graph, per_anchor: int, salt: int) -> "AnchorBatch":
         themselves = torch.arange(len(anchors), device=anchors.device).expand(2, -1)
         if not per_anchor:
             return cls(anchors, len(anchors), themselves)
@@ -63,7 +63,7 @@ class Objective(nn.Module):
         width = options.width
         self.projection = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width))
 
-    def forward(self, features: Rows, views: tuple[View, View, View], batch: Batch) -> Tensor:
+    def forward(self, features: Rows, views: tuple[View, View, View], batch: AnchorBatch) -> Tensor:
         """`views` are G', G'' and the KNN view. One whose weight is 0 is not encoded."""
         count, positives, temperature = (
             batch.anchor_count,
@@ -80,3 +80,6 @@ class Objective(nn.Module):
                 back = info_nce(other[:count], first, positives, temperature)
                 loss = loss + weight * (there + back) / 2
         return loss
+
+
+Batch = AnchorBatch  # only benchmarks/rows/pretrain.py still uses this name

@@ -12,7 +12,7 @@ import torch
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.detectors.checkpoints import FitState, epoch_generator, resume, save_checkpoint
 from aml_pipeline.detectors.gcpal.encoder import Encoder
-from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
+from aml_pipeline.detectors.gcpal.objective import AnchorBatch, Objective, positive_graph
 from aml_pipeline.detectors.precision import training_precision
 from aml_pipeline.detectors.training import finite_loss
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
@@ -76,12 +76,12 @@ class Pretrainer:
         figures = []
         for anchors in drawn.tensor_split(math.ceil(count / options.batch_size)):
             salt, *view_salts = rng.integers(2**63, size=3).tolist()
-            batch = Batch.around(anchors, self.positives, options.positives_per_anchor, salt)
+            batch = AnchorBatch.around(anchors, self.positives, options.positives_per_anchor, salt)
             figures.append(torch.stack([self.step(batch, view_salts), batch.share_with_neighbour]))
         loss, share = torch.stack(figures).mean(0)
         return {"loss": finite_loss(loss), "anchors_with_neighbour_positive": float(share)}
 
-    def step(self, batch: Batch, salts: list[int]) -> torch.Tensor:
+    def step(self, batch: AnchorBatch, salts: list[int]) -> torch.Tensor:
         """The loss, with one salt for each of the two random views."""
         options = self.options
         first, second = (

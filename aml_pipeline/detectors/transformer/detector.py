@@ -20,7 +20,7 @@ from aml_pipeline.detectors.transformer.inputs import Inputs, fit_scalers
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.detectors.weights import read_weights, restore, save_weights
 from aml_pipeline.settings import detectors as settings
-from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.blocks import GraphBlock, Rows
 from aml_pipeline.tensors.graphs import Graph
 from aml_pipeline.tensors.indexing import distinct, is_accelerator, on_device
 from aml_pipeline.tensors.scaling import Scaler
@@ -33,7 +33,7 @@ _CHUNKS_PER_SPAN = 64
 
 
 @dataclass
-class Transformer(Detector):
+class TransformerDetector(Detector):
     name = "transformer"
     network: Network
     scalers: dict[str, Scaler]  # "tokens" is there only where tokens are not the cases
@@ -129,18 +129,18 @@ class Transformer(Detector):
         pooled = self._encode_all(inputs, view.around(rows, 16 * size), size, runtime)
         for start in range(0, len(rows), 16 * size):
             chunk = slice(start, start + 16 * size)
-            block = Block(pooled, rows[chunk], view.neighbours(rows[chunk]))
+            block = GraphBlock(pooled, rows[chunk], view.neighbours(rows[chunk]))
             logits[chunk] = self.network.classify(block, inputs.features)
         return logits.cpu().double().numpy()
 
-    def _block(self, inputs: Inputs, rows: Tensor, neighbours: Graph) -> Block:
+    def _block(self, inputs: Inputs, rows: Tensor, neighbours: Graph) -> GraphBlock:
         cases = distinct(torch.cat([rows, neighbours.indices]), len(inputs.edges))
         # A training batch is too small to keep a GPU busy with a kernel for each length.
         lay_out = (
             inputs.histories.padded if is_accelerator(rows.device) else inputs.histories.packed
         )
         pooled = self.network.encode(inputs.tokens, lay_out(cases))
-        return Block(Rows.of(pooled, cases, len(inputs.edges)), rows, neighbours)
+        return GraphBlock(Rows.of(pooled, cases, len(inputs.edges)), rows, neighbours)
 
     def _encode_all(self, inputs: Inputs, cases: Tensor, size: int, runtime: Runtime) -> Rows:
         table = torch.empty(len(cases), self.network.options.width, device=runtime.device)
@@ -174,3 +174,6 @@ class Transformer(Detector):
 def _network(scalers: dict[str, Scaler], options: settings.Transformer) -> Network:
     features = scalers["features"]
     return Network(len(scalers.get("tokens", features).knots), len(features.knots), options)
+
+
+Transformer = TransformerDetector  # only benchmarks/rows/transformer.py still uses this name

@@ -5,19 +5,19 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from aml_pipeline.detectors.contrastive import info_nce
-from aml_pipeline.tensors.blocks import Block
+from aml_pipeline.tensors.blocks import GraphBlock
 
 _TEMPERATURE = 0.5
 
 
-def smoothing_loss(block: Block) -> Tensor:
+def smoothing_loss(block: GraphBlock) -> Tensor:
     """The mean squared distance along edges. Unit length stops shrinking from lowering it."""
     ends = (block.targets[block.neighbours.owners()], block.neighbours.indices)
     here, there = (normalize(block.inputs.get(end)) for end in ends)
     return (here - there).square().sum() / max(len(here), 1)
 
 
-def contrastive_loss(block: Block) -> Tensor:
+def contrastive_loss(block: GraphBlock) -> Tensor:
     """InfoNCE in which a case's neighbours are positive and the others' neighbours negative."""
     if not len(block.neighbours.indices):
         return block.inputs.table.new_zeros(())

@@ -7,7 +7,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from aml_pipeline.settings.detectors import Transformer
-from aml_pipeline.tensors.blocks import Block, Rows
+from aml_pipeline.tensors.blocks import GraphBlock, Rows
 from aml_pipeline.tensors.histories import Packed
 from aml_pipeline.tensors.slices import ROLE_COUNT
 
@@ -110,7 +110,7 @@ class Network(nn.Module):
             mean = (group * real[..., None]).sum(1) / real.sum(1, keepdim=True)
         return mean if self.options.pooling == "mean" else mean + group[:, -1]
 
-    def classify(self, block: Block, features: Rows) -> Tensor:
+    def classify(self, block: GraphBlock, features: Rows) -> Tensor:
         """Logits from z, a graph convolution over the neighbours' z, and the case's features."""
         context = [block.own(), self.convolution(block.neighbour_mean()).relu()]
         if self.options.case_features:

@@ -30,7 +30,7 @@ class BoostedSums:
 
     @classmethod
     def parse(cls, model: str) -> Self:
-        """From the text of a model with numeric splits and constant leaves, as `Gbdt` grows."""
+        """From the text of a `GbdtDetector` model, with its numeric splits and constant leaves."""
 
         def lines(name: str) -> list[str]:
             return re.findall(rf"\n{name}=(.*)", model)

@@ -23,7 +23,7 @@ _LEAST_SHRINKAGE = 4  # trees times learning rate
 
 
 @dataclass
-class Gbdt(Detector):
+class GbdtDetector(Detector):
     name = "gbdt"
     booster: lightgbm.Booster
     feature_names: tuple[str, ...]

@@ -19,7 +19,7 @@ _FILE = "forest.skops"
 
 
 @dataclass
-class RandomForest(Detector):
+class RandomForestDetector(Detector):
     name = "random_forest"
     forest: RandomForestClassifier
     feature_names: tuple[str, ...]

@@ -13,7 +13,7 @@ import numpy as np
 
 from aml_pipeline.detectors.base import Detector, Lesson, Runtime
 from aml_pipeline.detectors.trees.boosting import Sample
-from aml_pipeline.detectors.trees.gbdt import Gbdt
+from aml_pipeline.detectors.trees.gbdt import GbdtDetector
 from aml_pipeline.detectors.trees.stacked.context import Context, roles_before
 from aml_pipeline.detectors.trees.stacked.first_stage import FirstStage
 from aml_pipeline.settings import detectors as settings
@@ -27,7 +27,7 @@ _CHUNK_ROWS = 131_072
 class StackedGbdt(Detector):
     name = "stacked_gbdt"
     first: FirstStage | None  # without it, the second stage is plain `gbdt`
-    second: Gbdt
+    second: GbdtDetector
     roles: list[int]  # of the tokens that it reads
     feature_names: tuple[str, ...]
 
@@ -41,7 +41,7 @@ class StackedGbdt(Detector):
         first = FirstStage.fit(data, sample, options)
         roles = roles_before(data, sample.train.cases.rows)
         read, names = _widened(data, data.feature_names, first, roles)
-        second = Gbdt.grow(read, names, sample, options, runtime)
+        second = GbdtDetector.grow(read, names, sample, options, runtime)
         self = cls(first, second, roles, data.feature_names)
         self.stopped_after = second.stopped_after
         return self
@@ -76,7 +76,7 @@ class StackedGbdt(Detector):
     @classmethod
     def read(cls, folder: Path, state: dict[str, Any]) -> Self:
         second, *halves = (
-            Gbdt.read(folder / f"trees_{number}", model)
+            GbdtDetector.read(folder / f"trees_{number}", model)
             for number, model in enumerate(state["models"])
         )
         first = FirstStage(halves, state["ends"]) if halves else None

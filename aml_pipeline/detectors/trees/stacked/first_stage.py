@@ -7,7 +7,7 @@ import numpy as np
 
 from aml_pipeline.detectors.base import Runtime
 from aml_pipeline.detectors.trees.boosting import Sample
-from aml_pipeline.detectors.trees.gbdt import Gbdt
+from aml_pipeline.detectors.trees.gbdt import GbdtDetector
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings import detectors as settings
 from aml_pipeline.tensors.slices import Slice
@@ -25,7 +25,7 @@ class FirstStage:
     those of new cases.
     """
 
-    halves: list[Gbdt]
+    halves: list[GbdtDetector]
     ends: list[int]  # the last time of each stretch
 
     @classmethod
@@ -43,7 +43,8 @@ class FirstStage:
         sample = replace(sample, validation=None, stop_after=max(options.fixed_trees // 2, 1))
         read, names = data.features.__getitem__, data.feature_names
         halves = [
-            Gbdt.grow(read, names, replace(sample, train=part), coarse, Runtime()) for part in parts
+            GbdtDetector.grow(read, names, replace(sample, train=part), coarse, Runtime())
+            for part in parts
         ]
         return cls(halves, ends.tolist())
 
