@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.records import CARD, DatasetRecords
+from aml_pipeline.model.summaries import AlertsRecord, ScoresRecord
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.registry import DETECTORS
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Archive(DatasetRecords):
     def __init__(self, home: Home, dataset: str) -> None:
         super().__init__(home, dataset)
-        self._dataset = dataset
+        self.dataset = dataset
         self._packages: dict[int, Package] = {}
         self._cards: dict[int, Card] = {}
 
@@ -31,7 +31,7 @@ class Archive(DatasetRecords):
         if standing.champion:
             return standing.champion
         why = f" Its last model's {standing.decisions[-1]['reason']}." if standing.decisions else ""
-        raise UserError(f"{self._dataset} has no champion.{why} Run `aml run {self._dataset}`.")
+        raise UserError(f"{self.dataset} has no champion.{why} Run `aml run {self.dataset}`.")
 
     def card(self, version: int) -> "Card":
         from aml_pipeline.model.card import Card
@@ -59,10 +59,10 @@ class Archive(DatasetRecords):
         described = (model.json(file) for file in model.files if file.endswith(DESCRIPTION))
         return any(DETECTORS[description["detector"]].neural for description in described)
 
-    def latest_scores(self) -> dict[int, Output]:
+    def latest_scores(self) -> dict[int, ScoresRecord]:
         """By period. Scores of files from outside the dataset belong to none."""
         records = (record for record in self.scores.all() if "period" in record.summary)
         return {record.summary["period"]: record for record in records}
 
-    def latest_alerts(self) -> dict[int, Output]:
+    def latest_alerts(self) -> dict[int, AlertsRecord]:
         return {record.summary["period"]: record for record in self.alerts.all()}
