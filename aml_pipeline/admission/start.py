@@ -35,7 +35,7 @@ def trained_digest(home: Home, dataset: str) -> str | None:
     A schedule has a minute to decide, so this hashes and fetches nothing.
     """
     from aml_pipeline.admission.readings import shelf_of, training_source
-    from aml_pipeline.ledger.listing import Listing
+    from aml_pipeline.ledger.listing import SourceFiles
     from aml_pipeline.sources.known_digests import KnownDigests
     from aml_pipeline.sources.places import Place
 
@@ -47,7 +47,10 @@ def trained_digest(home: Home, dataset: str) -> str | None:
         return None
     if isinstance(source, PaymentsSource):
         ledger = shelf_of(run).latest(training_source(run))
-        if ledger.number is None or Listing(Place(source.path), source, ledger.contents).changed():
+        if (
+            ledger.number is None
+            or SourceFiles(Place(source.path), source, ledger.contents).changed()
+        ):
             return None
         _pin_ledger(run, labels=True, admit=False)
     _pin_files(run, labels=True)

@@ -13,7 +13,7 @@ from aml_pipeline.ledger.contents import Batch, Page, Span
 from aml_pipeline.ledger.doubts import doubt_bookings
 from aml_pipeline.ledger.index import Index
 from aml_pipeline.ledger.intake import Intake, spans_by_batch
-from aml_pipeline.ledger.listing import Listing
+from aml_pipeline.ledger.listing import SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
 from aml_pipeline.ledger.restating import Withdrawal, find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
@@ -58,7 +58,7 @@ def admit(
         watermark = before.contents.watermark if is_spelt_alike else None
         try:
             with open_place(source, watermark) as place:
-                listing = Listing(place, source, before.contents.model_copy(deep=True))
+                listing = SourceFiles(place, source, before.contents.model_copy(deep=True))
                 return _Admission(shelf, source, standards, log, before, listing).run(accept_losses)
         except BaseException:
             latest = shelf.latest(source)
@@ -73,7 +73,7 @@ class _Admission:
     standards: Standards
     log: Log
     before: LedgerVersion
-    listing: Listing
+    listing: SourceFiles
 
     def __post_init__(self) -> None:
         self.after, self.mapped = self.listing.contents, mapped_source(self.source)

@@ -20,7 +20,7 @@ from aml_pipeline.sources.places import Place
 
 
 @dataclass
-class Listing:
+class SourceFiles:
     """It keeps `contents.batches` up to date with what it finds."""
 
     place: Place

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.ledger.contents import Batch, Page, Span
-from aml_pipeline.ledger.listing import Listing
+from aml_pipeline.ledger.listing import SourceFiles
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.version import LedgerVersion
@@ -66,7 +66,7 @@ class _Claim:
         return is_as_full and self.overlap == self.old.span
 
 
-def find_withdrawal(ledger: LedgerVersion, listing: Listing, spool: Spool) -> Withdrawal:
+def find_withdrawal(ledger: LedgerVersion, listing: SourceFiles, spool: Spool) -> Withdrawal:
     by_origin: dict[str, list[Batch]] = {}
     for batch in listing.contents.batches:
         by_origin.setdefault(batch.origin, []).append(batch)

@@ -97,4 +97,23 @@ class Scores(PeriodStep):
             if rows[period] < self.run.settings.scoring.min_volume * expected
         ]
         empty = [f"{write(start)} has no rows" for start in missing]
-        return [Check.of("no_missing_periods", empty), Check.of("usual_volume", thin)]
+        return [
+            Check.of("no_missing_periods", empty),
+            Check.of("usual_volume", thin),
+            Check.of("full_look_back", _without_look_back(calendar, periods)),
+        ]
+
+
+def _without_look_back(calendar: Calendar, periods: list[int]) -> list[str]:
+    """The ledger may begin later than the model's did, once it is forgotten, lost or made anew."""
+    card, begins = calendar.card, min(calendar.history.periods)
+    if card.ledger_start is None:
+        return []
+    write = card.cases.clock.write
+    needed = {period: max(card.ledger_start, period - card.look_back) for period in periods}
+    return [
+        f"{write(period)} needs the payments from {write(first)}, but the ledger begins on "
+        f"{write(begins)}, so its scores are unreliable. Put the earlier files back"
+        for period, first in needed.items()
+        if first < begins
+    ]

@@ -56,6 +56,7 @@ ARRIVAL_RULES = {
 }
 VOLUME_RULES = {
     "no_missing_periods": "No period that usually has rows is empty.",
+    "full_look_back": "The ledger reaches as far back as each period's scores look.",
     "usual_volume": "No period has far fewer rows than usual.",
 }
 DRIFT_RULES = {

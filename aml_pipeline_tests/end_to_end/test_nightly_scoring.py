@@ -169,6 +169,17 @@ def test_an_overlapping_export_or_cleared_history_changes_nothing(home):
     assert score_new(home)["arrivals"]["pending"] == [date_of(29)]
 
 
+def test_a_ledger_that_has_lost_the_look_back_fails_its_check(home):
+    deliver(home, [30])
+    score_new(home)
+    assert check(home, "scores", "full_look_back")[0]
+    shutil.rmtree(home.state / "ledgers")
+    shutil.rmtree(home.settings_file.parent / "days")
+    deliver(home, [31])
+    assert score_new(home)["arrivals"]["pending"] == [date_of(31)]
+    assert f"the ledger begins on {date_of(31)}" in check(home, "scores", "full_look_back")[1]
+
+
 def test_a_day_that_a_correction_empties_loses_its_alerts(home):
     tomorrow = date_of(30) + pl.col("time").str.slice(10)
     deliver(home, [29], lambda rows: rows.with_columns(time=tomorrow))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from aml_pipeline.detectors.gcpal.encoder import Encoder
-from aml_pipeline.detectors.gcpal.objective import Batch, Objective, positive_graph
+from aml_pipeline.detectors.gcpal.objective import AnchorBatch, Objective, positive_graph
 from aml_pipeline.detectors.gcpal.pretraining import Pretrained, Pretrainer
 from aml_pipeline.settings.detectors import Pretraining
 from aml_pipeline.tensors.csr import Csr
@@ -70,7 +70,7 @@ def ours(trial: Trial) -> Facts:
 
     def step(number: int) -> Tensor:
         drawn = anchors[number].to(DEVICE)
-        batch = Batch.around(drawn, trainer.positives, _OPTIONS.positives_per_anchor, number)
+        batch = AnchorBatch.around(drawn, trainer.positives, _OPTIONS.positives_per_anchor, number)
         return trainer.step(batch, [2 * number, 2 * number + 1])
 
     trainer.options = _UNDROPPED
@@ -97,7 +97,7 @@ def peer(trial: Trial) -> Facts:
     ]
     positives, batches = Graph.of(positive_graph(data.edges, knn)), []
     for number, drawn in enumerate(anchors):
-        batch = Batch.around(drawn, positives, _OPTIONS.positives_per_anchor, number)
+        batch = AnchorBatch.around(drawn, positives, _OPTIONS.positives_per_anchor, number)
         mask = torch.zeros(len(drawn), len(batch.cases), dtype=torch.bool)
         mask[*batch.positives] = True
         batches.append((batch.cases.to(DEVICE), mask.to(DEVICE)))

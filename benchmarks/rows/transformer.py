@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from aml_pipeline.detectors.base import Runtime
-from aml_pipeline.detectors.transformer.detector import Transformer
+from aml_pipeline.detectors.transformer.detector import TransformerDetector
 from aml_pipeline.detectors.transformer.inputs import fit_scalers
 from aml_pipeline.detectors.transformer.network import Network
 from aml_pipeline.settings import detectors as settings
@@ -36,11 +36,11 @@ def prepare(folder: Path, size: int) -> None:
     neural.write_cases(folder, payments)
 
 
-def _untrained(data: Slice) -> Transformer:
+def _untrained(data: Slice) -> TransformerDetector:
     torch.manual_seed(0)
     width = len(data.feature_names)
     network = Network(width, width, _OPTIONS).to(DEVICE)
-    return Transformer(network, fit_scalers(data, _OPTIONS.scaling), data.feature_names)
+    return TransformerDetector(network, fit_scalers(data, _OPTIONS.scaling), data.feature_names)
 
 
 def _score_and_train(

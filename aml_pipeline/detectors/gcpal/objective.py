@@ -80,6 +80,3 @@ class Objective(nn.Module):
                 back = info_nce(other[:count], first, positives, temperature)
                 loss = loss + weight * (there + back) / 2
         return loss
-
-
-Batch = AnchorBatch  # only benchmarks/rows/pretrain.py still uses this name

@@ -174,6 +174,3 @@ class TransformerDetector(Detector):
 def _network(scalers: dict[str, Scaler], options: settings.Transformer) -> Network:
     features = scalers["features"]
     return Network(len(scalers.get("tokens", features).knots), len(features.knots), options)
-
-
-Transformer = TransformerDetector  # only benchmarks/rows/transformer.py still uses this name
