@@ -117,7 +117,7 @@ def test_an_upstream_asset_is_in_the_lineage_and_starts_scoring(tmp_path):
 
     merged = dg.Definitions.merge(dg.Definitions([bookings]), build_definitions(home))
     children = merged.resolve_asset_graph().get(bookings.key).child_keys
-    assert {key.to_user_string() for key in children} == {"bank/source_tables", "bank/arrivals"}
+    assert {key.to_user_string() for key in children} == {"bank/ledger"}
     sensor = merged.resolve_sensor_def("bank_score_on_arrival")
     assert sensor.default_status == dg.DefaultSensorStatus.RUNNING
     with open_instance(home) as instance:
@@ -139,3 +139,59 @@ def test_an_upstream_asset_is_in_the_lineage_and_starts_scoring(tmp_path):
         assert four_ticks() == []
     arrived = pl.read_csv(tmp_path / "next_day.csv")["payment_id"]
     assert set(arrived) <= set(table(home, "scores")["case_id"])
+
+
+def test_a_team_s_assets_write_the_files_and_take_the_ledger(tmp_path):
+    home, got = released_home(tmp_path), {}
+    document = yaml.safe_load(home.settings_file.read_text())
+    document["datasets"]["bank"] |= {"upstream": ["warehouse/bookings"]}
+    home.settings_file.write_text(yaml.safe_dump(document))
+    history, night = (pl.read_csv(tmp_path / name) for name in ("days/history.csv", "next_day.csv"))
+    # These two lie on either side of a partition's edge.
+    first, second = history["time"].str.head(10).unique().sort().tail(2)
+    edge = history.tail(2).with_columns(
+        payment_id=pl.Series(["before", "after"]),
+        time=pl.Series([f"{first}T23:59:59", f"{second}T00:00:00"]),
+    )
+    written = pl.concat([history, night, edge])
+
+    @dg.asset(key=["warehouse", "bookings"])
+    def bookings() -> None:
+        pl.concat([night, edge]).write_csv(tmp_path / "days" / "night.csv")
+
+    def reader(name, partitions=None):
+        ins = {"ledger": dg.AssetIn(["bank", "ledger"])}
+
+        @dg.asset(name=name, ins=ins, partitions_def=partitions)
+        def read(ledger: pl.DataFrame) -> None:
+            got[name] = sorted(ledger.select("id", "amount").rows())
+
+        return read
+
+    readers = [
+        reader("whole"),
+        reader("by_period", dg.DynamicPartitionsDefinition(name="bank_periods")),
+        reader("by_day", dg.DailyPartitionsDefinition("2024-01-01", end_date="2024-03-01")),
+    ]
+    jobs = [
+        dg.define_asset_job("chain", dg.AssetSelection.assets("whole").upstream()),
+        *(dg.define_asset_job(f"{name}_job", [name]) for name in ("by_period", "by_day")),
+    ]
+    own = dg.Definitions([bookings, *readers], jobs=jobs)
+    merged = dg.Definitions.merge(own, build_definitions(home))
+
+    def payments_of(date=""):
+        rows = written.filter(pl.col("time").str.starts_with(date))
+        return sorted(rows.select("payment_id", "amount").rows())
+
+    with open_instance(home) as instance:
+        result = merged.resolve_job_def("chain").execute_in_process(None, instance)
+        made = [event.asset_key.path[-1] for event in result.get_asset_materialization_events()]
+        assert made == ["bookings", "ledger", "whole"]
+        assert got["whole"] == payments_of()
+        instance.add_dynamic_partitions("bank_periods", [first, second])
+        for name in ("by_period", "by_day"):
+            for date in (first, second):
+                job = merged.resolve_job_def(f"{name}_job")
+                job.execute_in_process(None, instance, partition_key=date)
+                assert got[name] == payments_of(date)
