@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.admission.start import start_run
-from aml_pipeline.catalog import catalog
+from aml_pipeline.catalog import LEDGER, catalog
 from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
@@ -48,7 +48,8 @@ def build(run: Run, asset: str) -> None:
 def _ready(run: Run, asset: str) -> Any:
     entry = catalog(run.settings)[asset]
     for needed in entry.needs:
-        run.remember(("built", needed), partial(build, run, needed))
+        if needed != LEDGER:  # starting the run has admitted its payments
+            run.remember(("built", needed), partial(build, run, needed))
     return entry.bind(run)
 
 
