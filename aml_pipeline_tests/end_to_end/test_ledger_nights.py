@@ -271,6 +271,13 @@ def test_the_registered_model_gives_the_nightly_scores(trained, usual, is_admitt
     assert_scores_as_the_night(model, single, usual)
 
 
+def test_a_payment_without_the_earlier_ones_of_its_day_gets_no_wrong_score(trained, usual):
+    model, nightly = registered(trained[0]), scores_of(usual).sort("score").tail(5)
+    for case, score in nightly.select("case_id", "score").rows():
+        found = predict(model, day(NIGHT).filter(payment_id=case)).row(0, named=True)
+        assert found["score"] == pytest.approx(score) or (found["reason"] and not found["score"])
+
+
 def test_the_registered_model_gives_no_score_after_missing_days(trained):
     found = predict(registered(trained[0]), day(NIGHT + 2))
     assert len(found) == len(day(NIGHT + 2))
