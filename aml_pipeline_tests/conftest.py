@@ -28,6 +28,8 @@ LONGEST_FILES = [
     "test_browser.py",
     "test_graph_run.py",
     "test_nightly_scoring.py",
+    "test_ledger_nights.py",
+    "test_every_source.py",
     "test_deployment.py",
 ]
 

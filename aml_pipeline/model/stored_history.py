@@ -10,10 +10,12 @@ from aml_pipeline.ledger.shelf import LEDGERS, ledgers_in, meaning_of
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.records import CARD
-from aml_pipeline.settings.clock import DAY
+from aml_pipeline.settings.clock import DAY, WEEK
 from aml_pipeline.settings.home import SETTINGS_FILE
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.conventions import Conventions
+
+_LEAST_VOLUME = 0.5  # as a share of the usual count of rows
 
 
 def with_history(
@@ -43,12 +45,29 @@ def joined_with_ledger(
         return None
     (begins, ends), needed = ledger.contents.span, (first - card.look_back, last + card.hindsight)
     times = ledger.payments(*needed).select("time").collect()["time"].to_numpy()
-    skips_a_day = first // DAY > ends // DAY + 1
-    if not len(times) or (skips_a_day and first - ends > np.diff(times).max(initial=0)):
+    if not len(times) or not _follows_on(given["time"].to_numpy(), ledger, times):
         return None
     limits = [max(begins, needed[0]), min(ends, needed[1])]
     known_times = np.sort(np.concatenate([times, given["time"].to_numpy(), limits]))
     return with_history(given, ledger, card, *needed).collect(), known_times
+
+
+def _follows_on(given: np.ndarray, ledger: LedgerVersion, history: np.ndarray) -> bool:
+    """Whether the given times after the ledger's end may be all that there are.
+
+    They must skip no day that usually has rows, and be about as many as a week before.
+    """
+    assert ledger.contents.span
+    begins, ends = ledger.contents.span
+    later = given[given > ends]
+    if not len(later):
+        return True
+    first, last = int(later.min()), int(later.max())
+    if first // DAY > ends // DAY + 1 and first - ends > np.diff(history).max(initial=0):
+        return False
+    back = WEEK if ends - WEEK >= begins else DAY
+    usual = ledger.payments(ends - back + 1, last - back).select(pl.len()).collect().item()
+    return len(later) >= _LEAST_VOLUME * usual
 
 
 def conventions_for(card: Card, ledger: LedgerVersion | None) -> Conventions:

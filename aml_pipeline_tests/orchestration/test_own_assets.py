@@ -63,13 +63,13 @@ def test_payments_and_labels_are_those_of_the_files(home):
     assert sorted(table(home, "labels").filter(label=1)["id"]) == sorted(illicit)
 
 
-def test_an_untrained_dataset_has_no_scores_and_its_payments_are_validated(tmp_path):
+def test_an_untrained_dataset_has_no_scores_and_names_the_payments_that_are_held(tmp_path, caplog):
     home = bank_home(tmp_path, 1)
     assert table(home, "scores").is_empty()
     assert len(table(home, "payments")) == len(day(0))
     deliver(home, [1], lambda rows: rows.with_columns(amount=pl.lit("much")))
-    with pytest.raises(UserError, match=r"day1\.csv"):
-        table(home, "payments")
+    assert len(table(home, "payments")) == len(day(0))
+    assert "day1.csv, line 2" in caplog.text
 
 
 @pytest.mark.parametrize(
