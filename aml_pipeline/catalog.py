@@ -15,7 +15,7 @@ from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
 
 LEDGER = "ledger"
-_READ_LEDGER = ("validated_tables", "scores", "alerts")  # beside those that read a graph's source
+_READ_LEDGER = ("validated_tables", "scores", "alerts", "drift")  # beside `reads_source`
 Purpose = Literal["admission", "training", "arrivals", "scoring"]
 
 _FEATURE_SETS = {
@@ -61,7 +61,9 @@ _OPERATING_ENTRIES = [
     Entry(
         "performance",
         "scoring.performance.Performance",
-        ("cases", "split", "champion", "scores", "alerts"),
+        # It also reads whichever periods have been issued. Were that declared, Dagster would warn
+        # before each first training that `scores` is missing.
+        ("cases", "split", "champion"),
         "How the issued scores did in each period whose labels have matured.",
         checks=rules.PERFORMANCE_RULES,
         blocking=False,
@@ -78,7 +80,6 @@ _OPERATING_ENTRIES = [
             "evaluation",
             "champion",
             "performance",
-            "scores",
         ),
         "One HTML file for a model-risk review.",
     ),

@@ -9,16 +9,12 @@ from aml_pipeline.errors import UserError
 
 
 def missing_upstream(run: Run, chosen: Sequence[str]) -> list[str]:
-    """The other assets that `chosen` need, and that these settings and files have no output for.
-
-    Another job's assets are never missing: training reads whichever periods have been issued.
-    """
+    """The other assets that `chosen` need, and that these settings and files have no output for."""
     entries, missing = catalog(run.settings), []
     waiting, seen = list(chosen), set(chosen)
     while waiting:
         for name in entries[waiting.pop()].needs:
-            is_trained = "training" in entries[name].jobs
-            if is_trained and name not in seen and not _is_built(run, entries[name]):
+            if name not in seen and not _is_built(run, entries[name]):
                 missing.append(name)
                 waiting.append(name)
             seen.add(name)

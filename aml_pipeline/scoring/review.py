@@ -30,7 +30,7 @@ def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str)
     if labelled != "payment" or not of_accounts:
         return rows
     is_account = pl.col("alert_id").is_in([alert["alert_id"] for alert in of_accounts])
-    run = start_run(home, dataset, labels=False, admit=False)
+    run = start_run(home, dataset, labels=False)
     card, length = archive.card(archive.champion()), microseconds(run.settings.period)
     read = LedgerHistory(dataset, length, ledger_of(run, card), card).reader
     return pl.concat([_payments_of(rows.filter(is_account), read), rows.filter(~is_account)])

@@ -196,7 +196,7 @@ def test_a_mistyped_year_and_an_ignored_correction_are_named(home, tmp_path):
         deliver(home, [number], lambda rows, stray=stray: rows.with_columns(stray))
     deliver(home, [27], lambda rows: rows.with_columns(amount=1), "corrected")
     done = aml(home, "score", "bank", "--out", tmp_path / "night.csv")
-    assert done.returncode == 2
+    assert (done.returncode, "The sound rows" in done.stderr) == (2, True), done.stderr
     assert "day30.csv, line 2: the time 2035-01-01" in done.stderr
     assert set(day(30)["payment_id"][1:]) <= set(pl.read_csv(tmp_path / "night.csv")["case_id"])
     assert not check(home, "ledger", "plausible_dates")[0]

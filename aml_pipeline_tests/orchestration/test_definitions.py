@@ -31,11 +31,12 @@ gcpal_finetuned_lf <- gcpal_encoder_lf
 knn_graph_af <- features_af
 knn_graph_lf <- features_lf
 labels <- cases
-performance <- alerts
+ledger <-
+performance <- champion
 report <- performance
 scores <- arrivals
 sequences <- cases
-source_tables <-
+source_tables <- ledger
 split <- labels
 transformer <- features_af sequences
 validated_tables <- source_tables

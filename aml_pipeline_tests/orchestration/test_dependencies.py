@@ -5,13 +5,11 @@ from functools import wraps
 
 import pytest
 
-from aml_pipeline.admission.start import start_run
 from aml_pipeline.catalog import catalog
 from aml_pipeline.engine.records import Records
 from aml_pipeline.engine.step import Step
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.orchestration import assets
-from aml_pipeline.orchestration.upstream import missing_upstream
 from aml_pipeline.training.tables import ValidatedTables
 from aml_pipeline_tests.banks import bank_home, deliver
 from aml_pipeline_tests.runs import score_new, train
@@ -24,7 +22,7 @@ NETWORKS = {
     "inspection_l": {"pretraining": {"epochs": 2}},
 }
 RECORDS = {"models": "champion", "decisions": "champion", "scores": "scores", "alerts": "alerts"}
-# These come from an earlier run. To declare them would close a cycle.
+# These come from an earlier run. To declare them would close a cycle, or hold up a first run.
 EARLIER = {
     "ledger": {"champion"},  # its reading of the source, and its currencies
     "features_lf": {"champion"},  # its exchange rates
@@ -32,6 +30,8 @@ EARLIER = {
     "sequences": {"champion"},
     "arrivals": {"scores", "alerts"},  # the periods that are issued already
     "scores": {"alerts"},
+    "performance": {"scores", "alerts"},  # there may be none yet
+    "report": {"scores"},
 }
 
 
@@ -115,9 +115,3 @@ def test_every_need_is_read(home, reads):
         # `arrivals` stores no output: it makes the partitions that the scoring job runs on.
         unread = set(entry.needs) - reads[name] - {"arrivals"}
         assert unread <= excused.get(name, set()), name
-
-
-def test_a_selection_never_pulls_in_another_jobs_assets(tmp_path):
-    missing = missing_upstream(start_run(bank_home(tmp_path, 1), "bank"), ["report"])
-    assert {"source_tables", "gbdt", "champion", "performance"} <= set(missing)
-    assert not {"arrivals", "scores", "alerts"} & set(missing)

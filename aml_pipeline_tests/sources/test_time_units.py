@@ -134,8 +134,8 @@ def test_a_trained_home_keeps_its_unit(tmp_path, released_card, unit, length):
     for tables in (read_for_training(home), for_scoring):
         assert tables.facts.clock == Clock(False, unit)
         assert tables["payments"]["time"].to_list() == [3 * length, 83 * length]
-    named = read_for_training(home_with(tmp_path, [3], time_unit="second"))
-    assert named["payments"]["time"].to_list() == [3 * SECOND]
+    named = read_for_training(home_with(tmp_path, [3, 83], time_unit="second"))
+    assert named["payments"]["time"].to_list() == [3 * SECOND, 83 * SECOND]
 
 
 def test_a_home_that_was_trained_with_a_doubtful_unit_is_warned(tmp_path, released_card):

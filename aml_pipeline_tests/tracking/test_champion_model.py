@@ -1,6 +1,7 @@
 """The registered model gives the right score or none. The stored one looks back 12 days."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import mlflow
@@ -12,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 
 from aml_pipeline.admission.start import start_run
+from aml_pipeline.engine.records import Records
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.coverage import why_unscorable
@@ -135,7 +137,8 @@ def post(model, body, content_type):
     return pl.DataFrame(predictions, infer_schema_length=None)
 
 
-def test_requests_keep_ids_as_text_and_give_null_for_no_score(model, package, numbered):
+def test_requests_keep_ids_as_text_and_give_null_for_no_score(home, model, package, numbered):
+    shutil.rmtree(home.state / "ledgers")  # so that the first rows lack their look-back
     expected = answer(package, numbered)
     assert 0 < expected["score"].null_count() < len(expected)
     records = json.dumps({"dataframe_records": numbered.cast({"amount": float}).to_dicts()})
@@ -170,5 +173,10 @@ def test_a_version_without_a_signature_refuses_numbers_until_it_is_given_one(
     rows.write_csv(tmp_path / "history.csv")
     record = Archive(home, "bank").models[1]
     record.summary["sources"] = {str(tmp_path / "history.csv"): ""}
-    monkeypatch.setattr(type(Archive(home, "bank").models), "__getitem__", lambda *_: record)
+    read = Records.__getitem__
+    monkeypatch.setattr(
+        Records,
+        "__getitem__",
+        lambda own, n: record if own.folder.name == "models" else read(own, n),
+    )
     assert post(register(home), rows.write_csv(), "text/csv")["case_id"].equals(rows["Payment ID"])
