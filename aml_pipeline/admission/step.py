@@ -35,6 +35,9 @@ def admit_dataset(run: Run, for_scoring: bool, accept_losses: bool = False) -> A
     if shelf.folder(other) != admitted.ledger.folder and shelf.latest(other).number is not None:
         with suppress(UserError):  # the run that reads that ledger reports its trouble
             admit_to(run, other, accept_losses)
+    # An experiment on other files must not draw the served model to them.
+    if shelf.reading(sources[0])["place"] == _configured_place(run):
+        shelf.note_scored(sources[1])
     _expire_others(run, admitted.ledger, standards_for(run, wanted).retention)
     if note := gone_note(admitted.ledger, run.dataset):
         run.log(note)
@@ -51,6 +54,15 @@ def admit_and_report(run: Run, for_scoring: bool) -> LedgerVersion:
 
 def admit_to(run: Run, source: PaymentsSource, accept_losses: bool = False) -> Admitted:
     return admit(shelf_of(run), source, standards_for(run, source), run.log, accept_losses)
+
+
+def _configured_place(run: Run) -> str | None:
+    with suppress(UserError):  # the file's entry may need the run's own settings
+        source = run.home.settings(run.dataset).source
+        return (
+            shelf_of(run).reading(source)["place"] if isinstance(source, PaymentsSource) else None
+        )
+    return None
 
 
 def _expire_others(run: Run, ledger: LedgerVersion, retention: int | None) -> None:

@@ -12,10 +12,10 @@ from aml_pipeline.ledger import plausibility, retention
 from aml_pipeline.ledger.contents import Batch, Page, Span
 from aml_pipeline.ledger.doubts import doubt_bookings
 from aml_pipeline.ledger.index import Index
-from aml_pipeline.ledger.intake import Intake, spans_by_batch
-from aml_pipeline.ledger.listing import SourceFiles
+from aml_pipeline.ledger.intake import Intake
+from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
-from aml_pipeline.ledger.restating import Withdrawal, find_withdrawal
+from aml_pipeline.ledger.restating import find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
 from aml_pipeline.ledger.rows import row_schema, with_state
 from aml_pipeline.ledger.shelf import Shelf
@@ -23,6 +23,7 @@ from aml_pipeline.ledger.spelling import files_to_read_again, label_spelling, sp
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.ledger.withdrawal import Withdrawal
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources import attributes
 from aml_pipeline.sources.conventions import ChangedConventionError
@@ -86,10 +87,10 @@ class _Admission:
         if before.number is None:
             self._refuse_bad_start(intake, sound)
         days = intake.days([batch.number for batch in sound])
-        span = plausibility.plausible_span(days, before.contents.span, self.standards.max_gap)
-        self._describe(sound, days, span)
-        withdrawal = find_withdrawal(before, self.listing, intake.spool)
-        removed = self._revise(intake, days, span, withdrawal)
+        spans = plausibility.plausible_spans(days, before.contents, self.standards.max_gap)
+        self._describe(sound, days, spans)
+        withdrawal = find_withdrawal(before, self.listing, intake.spool, days)
+        removed = self._revise(intake, days, spans, withdrawal)
         self._keep_unreadable(intake.rejected([batch.number for batch in sound]), withdrawal)
         self._close_batches(withdrawal)
         refuse_losses(self.shelf, before, after, self._first_kept, accept_losses)
@@ -163,27 +164,37 @@ class _Admission:
                 raise UserError(doubt)
             self.log(f"{doubt} Until then, the dataset is read as it was trained.")
 
-    def _describe(self, sound: list[Batch], days: pl.DataFrame, span: Span | None) -> None:
-        spans = spans_by_batch(days, span)
-        rows = dict(days.group_by(BATCH).agg(pl.sum("rows")).iter_rows())
-        for batch in sound:
-            batch.span, batch.rows = spans.get(batch.number), rows.get(batch.number, 0)
+    def _describe(self, sound: list[Batch], days: pl.DataFrame, spans: list[Span]) -> None:
+        is_sound = plausibility.is_within(pl.col("first"), spans)
+        totals = days.group_by(BATCH).agg(
+            pl.sum("rows"),
+            sound=pl.col("rows").filter(is_sound).sum(),
+            first=pl.col("first").filter(is_sound).min(),
+            last=pl.col("last").filter(is_sound).max(),
+        )
+        batches = {batch.number: batch for batch in sound}
+        for number, rows, sound_rows, first, last in totals.iter_rows():
+            batch = batches[number]
+            batch.rows, batch.sound_rows = rows, sound_rows
+            batch.span = (first, last) if sound_rows else None
         # A row that a new version repeats is a repeat, and not a second payment of the export.
-        for batch in self.listing.ended:
+        for batch in (batch for batch in self.listing.ended if not batch.is_current):
             if batch.is_overwritten or batch.kind == "delta":
-                batch.export += f" before {self.before.contents.next_batch}"
+                batch.export += f"{ENDED}{self.before.contents.next_batch}"
         if len(sound) == len(self.listing.new):
             self.after.watermark = self.listing.place.watermark
 
     def _revise(
-        self, intake: Intake, days: pl.DataFrame, span: Span | None, withdrawal: Withdrawal
+        self, intake: Intake, days: pl.DataFrame, spans: list[Span], withdrawal: Withdrawal
     ) -> int:
         after, is_dated = self.after, bool(self.after.conventions.dated)
         after.numeric_attributes = attributes.numeric_attributes(self.mapped, after.conventions)
         after.rated_currencies = self.standards.rated_currencies
-        self._first_kept = retention.kept_from(span, self.standards.retention, is_dated)
+        self._first_kept = retention.kept_from(
+            spans[-1] if spans else None, self.standards.retention, is_dated
+        )
         expired = retention.is_expired(self._first_kept)
-        arriving = None if days.is_empty() else self._arriving(intake, days, span, expired)
+        arriving = None if days.is_empty() else self._arriving(intake, days, spans, expired)
         pages = self.before.contents.pages
         reviewed = [page for page in pages if withdrawal.touches(page) or self._is_due(page)]
 
@@ -195,7 +206,7 @@ class _Admission:
         return revision.removed
 
     def _arriving(
-        self, intake: Intake, days: pl.DataFrame, span: Span | None, expired: pl.Expr
+        self, intake: Intake, days: pl.DataFrame, spans: list[Span], expired: pl.Expr
     ) -> Arriving:
         accounts, index = intake.accounts(), Index(self.before.folder, self.after.account_index)
         respelt = accounts.clear()
@@ -208,7 +219,7 @@ class _Admission:
 
         def screen(rows: pl.DataFrame) -> pl.DataFrame:
             rows = with_state(rows.lazy().filter(is_sound, ~forgotten), stands=False).collect()
-            rows = plausibility.hold_stray_dates(rows, span, clock)
+            rows = plausibility.hold_stray_dates(rows, spans, clock)
             return plausibility.hold_respelt(rows, respelt).filter(~expired)
 
         return Arriving(intake.spool, days.select("first", "last").rows(), screen)
@@ -230,7 +241,7 @@ class _Admission:
         spans = {batch.number: batch.span for batch in self.after.batches if batch.span}
         expired = [number for number, span in spans.items() if span[1] < self._first_kept]
         stored = self.before.unreadable()
-        kept = pl.concat([stored.filter(~pl.col(BATCH).is_in(list(withdrawal.spans))), rejected])
+        kept = pl.concat([stored.filter(~pl.col(BATCH).is_in(withdrawal.mended)), rejected])
         kept = kept.filter(~pl.col(BATCH).is_in(expired))
         self._unreadable_batches = set(kept[BATCH])
         if not kept.equals(stored):
@@ -242,7 +253,7 @@ class _Admission:
             batch.is_overwritten |= batch.number in withdrawal.spans
         used = self._unreadable_batches.union(*(page.batches for page in self.after.pages))
         used |= {b.number for b in self.after.batches if b.is_current}
-        used |= {b.number for b in self.after.batches if b.held_by} - withdrawal.spans.keys()
+        used |= {b.number for b in self.after.batches if b.held_by} - withdrawal.mended
         dropped = (batch.digest for batch in self.after.batches if batch.number not in used)
         self.after.dismissed = sorted({*self.after.dismissed, *dropped})
         self.after.batches = [batch for batch in self.after.batches if batch.number in used]

@@ -25,7 +25,9 @@ class Batch(BaseModel):
     is_overwritten: bool = False  # whether a later version has taken its place
     is_forgotten: bool = False  # so it is not read again until it changes
     rows: int = 0
-    span: Span | None = None  # of the rows that are not stray
+    sound_rows: int = 0  # those that are not stray
+    span: Span | None = None  # of the sound rows
+    spelling: str = ""  # a digest of the settings that it was read with
     label_spelling: dict[str, Any] = {}  # the settings that its label column was read with
     no_labels: str | None = None  # why its label column could not be read
     held_by: str | None = None  # the rule under which the whole batch is held

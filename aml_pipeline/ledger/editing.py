@@ -95,6 +95,8 @@ def forget_batches(ledger: LedgerVersion, is_chosen: Callable[[Batch], bool]) ->
 def forget_accounts(ledger: LedgerVersion, accounts: Sequence[str]) -> int:
     """Returns how many payments left."""
     after, is_party = _copy(ledger), names_any(accounts)
+    # A held row may be dated after the time until which the account is forgotten.
+    _decide(ledger, after, _held(ledger, Selection()).filter(is_party), pl.lit(FORGET))
     as_field = "|".join(rf"(?:^|\W){pl.escape_regex(account)}(?:\W|$)" for account in accounts)
     _drop_unreadable(ledger, after, pl.col("value").str.contains(f"(?i){as_field}"))
     return _commit(

@@ -30,6 +30,7 @@ REPAIR = (
     "Restore the ledger from a backup, or start it anew from the files with `aml forget --all`."
 )
 KEPT_SECONDS = 7 * 24 * 3600  # how long a version can be read after the next one is committed
+_STARTED = "started"  # tells a log that was lost from a first commit that was killed
 _ROW_GROUP = 65_536
 
 
@@ -47,16 +48,14 @@ class LedgerFolder:
 
     def latest(self) -> int | None:
         """The number of the latest version, or None before the first commit."""
-        commits = (self.table / "_delta_log").glob("*.json")
-        latest = max((int(path.stem) for path in commits if path.stem.isdigit()), default=None)
+        latest = _highest_number(self.table / "_delta_log")
         # The contents are written before their commit, so one of them may be ahead of the log.
-        described = (int(path.stem) for path in (self.path / "versions").glob("*.json"))
-        if max(described, default=0) > (0 if latest is None else latest + 1):
+        is_ahead = (_highest_number(self.path / "versions") or 0) > (
+            -1 if latest is None else latest
+        ) + 1
+        if is_ahead or (latest is None and (self.path / _STARTED).exists()):
             raise CorruptOutputError(f"{self.table / '_delta_log'} has lost commits. {REPAIR}")
         return latest
-
-    def committed_at(self) -> float:
-        return (self.path / "versions").stat().st_mtime
 
     def contents(self, version: int) -> Contents:
         path = self.path / _version_file(version)
@@ -104,6 +103,7 @@ class LedgerFolder:
         draft.write_text(json.dumps(stored), encoding="utf-8")
         self.keep(draft, _version_file(version))
         self._commit_to_delta(before, after, is_first=latest is None)
+        (self.path / _STARTED).touch()
         _flush(self.table / "_delta_log" / f"{version:020}.json")
         self.sweep(version, after)
         return version
@@ -126,6 +126,7 @@ class LedgerFolder:
 
     def _commit_to_delta(self, before: Contents, after: Contents, is_first: bool) -> None:
         from deltalake import DeltaTable, Schema
+        from deltalake.exceptions import DeltaError
         from deltalake.transaction import RemoveAction, create_table_with_add_actions
 
         old, new = ({p.payments_file: p for p in c.pages if p.payments} for c in (before, after))
@@ -142,7 +143,10 @@ class LedgerFolder:
             self.table.mkdir(exist_ok=True)
             create_table_with_add_actions(str(self.table), schema, added, partition_by="since")
         else:
-            table = DeltaTable(self.table)
+            try:
+                table = DeltaTable(self.table)
+            except DeltaError:
+                raise CorruptOutputError(f"The log of {self.table} is damaged. {REPAIR}") from None
             table.create_write_transaction([*added, *removed], "append", schema, "since")
 
     def _addition(self, page: Page) -> Any:
@@ -164,6 +168,11 @@ class LedgerFolder:
             True,
             json.dumps(stats),
         )
+
+
+def _highest_number(folder: Path) -> int | None:
+    numbers = (int(path.stem) for path in folder.glob("*.json") if path.stem.isdigit())
+    return max(numbers, default=None)
 
 
 def _unexpired(contents: Contents) -> dict[str, float]:

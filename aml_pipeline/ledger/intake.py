@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from aml_pipeline.ledger.contents import Span
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.rows import UNREADABLE
 from aml_pipeline.ledger.spool import Spool
@@ -81,12 +80,6 @@ class Intake:
         self._accounts.append(accounts.alias("account"))
         if sum(map(len, self._accounts)) > 2 * len(self._accounts[0]):
             self._accounts = [_own_copy(self.accounts())]
-
-
-def spans_by_batch(days: pl.DataFrame, within: Span | None) -> dict[int, Span]:
-    days = days.filter(pl.col("first").is_between(*within)) if within else days.clear()
-    spans = days.group_by(BATCH).agg(pl.min("first"), pl.max("last"))
-    return {batch: (first, last) for batch, first, last in spans.iter_rows()}
 
 
 def _own_copy(text: pl.Series) -> pl.Series:

@@ -26,7 +26,7 @@ def label_rows(ledger: LedgerVersion, source: LedgerSource) -> pl.DataFrame:
     for batch in contents.batches:
         if batch.label_spelling != today:
             outdated.setdefault(repr(batch.label_spelling), []).append(batch.number)
-    columns = ["id", "tie", *LABEL_FIELDS, DOUBTFUL, "file", "line", rank]
+    columns: list[str | pl.Expr] = ["id", "tie", *LABEL_FIELDS, DOUBTFUL, "file", "line", rank]
     replaced = ledger.aside().filter(pl.col(RULE).is_null())
     rows = pl.concat([ledger.standing(), replaced], how="diagonal")
     is_outdated = pl.col(BATCH).is_in([n for numbers in outdated.values() for n in numbers])

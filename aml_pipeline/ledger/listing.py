@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.contents import Batch, Contents
 from aml_pipeline.settings.sources import PaymentsSource
@@ -17,6 +18,8 @@ from aml_pipeline.sources.folders import pattern_root
 from aml_pipeline.sources.formats import ledger_format
 from aml_pipeline.sources.ledger import other_files
 from aml_pipeline.sources.places import Place
+
+ENDED = "\0"  # follows the name of an export that a later version has taken over
 
 
 @dataclass
@@ -40,6 +43,11 @@ class SourceFiles:
         for batch in self.contents.batches:
             if not batch.is_overwritten:
                 self._latest.setdefault(batch.path, []).append(batch)
+        self._gone_by_digest = {
+            own[0].digest: name
+            for name, own in self._latest.items()
+            if name not in self.paths and own[0].kind == "file" and not own[0].held_by
+        }
 
     def changed(self) -> set[str]:
         """The files that are new, or may have changed. None of them is read for this."""
@@ -77,10 +85,11 @@ class SourceFiles:
         try:
             with explaining_damage(path):
                 digest = source_file_digest(path)
-            is_same = earlier and all(old.digest == digest and not old.held_by for old in earlier)
-            if is_same and not is_forced:
+            earlier = earlier or self._renamed(name, digest)
+            if earlier and not is_forced and all(self._is_as_read(old, digest) for old in earlier):
                 for batch in earlier:
                     batch.stamp, batch.is_current = self._stamps[name], True
+                    batch.export = batch.export.partition(ENDED)[0]
                 return
             tables, trouble = tables_in(path, name), None
         except UserError as error:
@@ -97,6 +106,22 @@ class SourceFiles:
             else:
                 yield batch.number, table
 
+    def _is_as_read(self, batch: Batch, digest: str) -> bool:
+        """A file that comes back has missed what happened to the others while it was away."""
+        is_up_to_date = batch.spelling == value_digest(self.contents.spelling)
+        may_return = is_up_to_date and not batch.is_forgotten
+        return batch.digest == digest and not batch.held_by and (batch.is_current or may_return)
+
+    def _renamed(self, name: str, digest: str) -> list[Batch]:
+        """The batches of a file that is gone and had these bytes. They take the new name."""
+        old_name = self._gone_by_digest.pop(digest, None)
+        if old_name is None:
+            return []
+        self._latest[name] = self._latest.pop(old_name)
+        for batch in self._latest[name]:
+            batch.path = batch.origin = name
+        return self._latest[name]
+
     def _describe(self, name: str, table: DataFile, digest: str) -> Batch:
         number, export = self.contents.next_batch, find_export(table)
         batch = Batch(
@@ -108,6 +133,7 @@ class SourceFiles:
             export=os.path.relpath(export, self._root) if export else str(number),
             stamp=self._stamps[name],
             digest=digest,
+            spelling=value_digest(self.contents.spelling),
             modified=table.path.stat().st_mtime,
         )
         if table.delta:

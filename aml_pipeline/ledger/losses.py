@@ -1,5 +1,6 @@
 """Refuses a ledger that would lack payments which only another of the dataset's ledgers has."""
 
+from collections import Counter
 from pathlib import Path
 
 from aml_pipeline.errors import UserError
@@ -8,6 +9,8 @@ from aml_pipeline.ledger.shelf import Shelf
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.folders import pattern_root
+
+_LEAST_SHARE = 0.9
 
 
 def refuse_losses(
@@ -19,7 +22,9 @@ def refuse_losses(
         is_same_place = reading["place"] == after.reading["place"]
         if other.name == before.name or not (before.number is None or is_same_place):
             continue
-        lost = lost_batches(shelf, other.contents, after, first_kept)
+        # A ledger that is in use may since have followed deletions which the other has not seen.
+        least_share = 1 if before.number is None else _LEAST_SHARE
+        lost = lost_batches(shelf, other.contents, after, first_kept, least_share)
         if lost and not accept:
             standing = other.contents.standing()
             changed = [name for name, value in after.reading.items() if value != reading[name]]
@@ -34,12 +39,20 @@ def refuse_losses(
         after.dismissed = sorted({*after.dismissed, *(batch.digest for batch in lost)})
 
 
-def lost_batches(shelf: Shelf, other: Contents, own: Contents, first_kept: int) -> list[Batch]:
-    """The batches of the other ledger whose payments are neither in `own` nor in their files."""
-    seen = {*own.dismissed, *(batch.digest for batch in own.batches)}
-    paths, standing = {batch.path for batch in own.batches}, other.standing()
-    missing_days = {day for day in _days(other) - _days(own) if day >= first_kept}
-    is_as_large = sum(own.standing().values()) >= sum(standing.values())
+def lost_batches(
+    shelf: Shelf, other: Contents, own: Contents, first_kept: int, least_share: float = 1
+) -> list[Batch]:
+    """The batches of the other ledger whose payments are neither in `own` nor in their files.
+
+    A day of which `own` has at least this share of the other's rows counts as whole.
+    """
+    seen, standing = {*own.dismissed, *(batch.digest for batch in own.batches)}, other.standing()
+    own_days = _rows_by_day(own)
+    short_days = [
+        day
+        for day, rows in _rows_by_day(other).items()
+        if day >= first_kept and own_days[day] < least_share * rows
+    ]
     has_moved = other.reading["place"] != own.reading["place"]
     old_root = pattern_root(shelf.home.settings_file.parent / Path(other.reading["place"]))
 
@@ -49,15 +62,15 @@ def lost_batches(shelf: Shelf, other: Contents, own: Contents, first_kept: int) 
         # What still lies in the old place was left there on purpose.
         if has_moved and batch.is_current and (old_root / batch.path).exists():
             return False
+        # A file that has grown has its earlier rows, and so may a database.
         first, last = batch.span or other.span or (0, 0)
-        if last < first_kept:
-            return False
-        # A file that has grown has its earlier rows, and so has a database with all of their days.
-        may_have_rows = is_as_large or (batch.is_current and batch.path in paths)
-        return not may_have_rows or any(first - DAY < day <= last for day in missing_days)
+        return any(first - DAY < day <= last for day in short_days)
 
     return list(filter(is_lost, other.batches))
 
 
-def _days(contents: Contents) -> set[int]:
-    return {day for page in contents.pages for day in page.days}
+def _rows_by_day(contents: Contents) -> Counter[int]:
+    days: Counter[int] = Counter()
+    for page in contents.pages:
+        days.update({day: rows for day, (rows, _) in page.days.items()})
+    return days

@@ -5,49 +5,57 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from aml_pipeline.ledger.contents import Span
+from aml_pipeline.ledger.contents import Contents, Span
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.rows import hold
-from aml_pipeline.settings.clock import Clock
+from aml_pipeline.settings.clock import DAY, Clock
 from aml_pipeline.sources.attributes import stray_words
 from aml_pipeline.validation.findings import quoted
+from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS
 from aml_pipeline.validation.rows import unreadable
 
 _SMALL_SHARE = 0.1  # of the largest stretch, below which a new ledger's outlying stretch is stray
 
 
-def plausible_span(days: pl.DataFrame, ledger: Span | None, max_gap: int) -> Span | None:
-    """The ledger's span, with all that no long gap parts from it.
+def plausible_spans(days: pl.DataFrame, ledger: Contents, max_gap: int) -> list[Span]:
+    """The stretches of the ledger, each with all that no long gap parts from it, in order.
 
     `days` has the `first` time, the `last` time and the count of `rows` of each day's new rows.
     """
     days = days.select("first", "last", pl.col("rows").cast(pl.Int64), is_ledger=False)
-    if ledger:
-        days = pl.concat([days, pl.DataFrame([(*ledger, 0, True)], days.schema, orient="row")])
-    if days.is_empty():
-        return None
+    if span := ledger.span:
+        starts = (day for page in ledger.pages for day in page.days)
+        known = [(max(day, span[0]), min(day + DAY - 1, span[1]), 0, True) for day in starts]
+        days = pl.concat([days, pl.DataFrame(known, days.schema, orient="row")])
     gap = pl.col("first") - pl.col("last").cum_max().shift()
     stretches = (
         days.sort("first")
-        .group_by((gap > max_gap).fill_null(False).cum_sum().alias("stretch"))
+        .group_by((gap > max_gap).fill_null(False).cum_sum().alias("stretch"), maintain_order=True)
         .agg(pl.min("first"), pl.max("last"), pl.sum("rows"), pl.any("is_ledger"))
     )
-    is_large = pl.col("rows") >= _SMALL_SHARE * pl.max("rows")
-    first, last = (
-        stretches.filter("is_ledger" if ledger else is_large)
-        .select(pl.min("first"), pl.max("last"))
-        .row(0)
+    if span or stretches.is_empty():
+        return stretches.filter("is_ledger").select("first", "last").rows()
+    # With no ledger to go by, a large stretch counts unless it is a placeholder, as 1900 is.
+    largest = stretches.sort("rows", "first").row(-1, named=True)
+    distance = pl.max_horizontal(
+        largest["first"] - pl.col("last"), pl.col("first") - largest["last"]
     )
-    return first, last
+    is_large = pl.col("rows") >= _SMALL_SHARE * largest["rows"]
+    large = stretches.filter(is_large, distance < PLAUSIBLE_YEARS * 365 * DAY)
+    return large.select(pl.min("first"), pl.max("last")).rows()
 
 
-def hold_stray_dates(rows: pl.DataFrame, span: Span | None, clock: Clock) -> pl.DataFrame:
-    is_stray = ~rows["time"].is_between(*span) if span else rows["time"].is_not_null()
-    if not span or not is_stray.any():
+def is_within(times: pl.Expr, spans: list[Span]) -> pl.Expr:
+    return pl.any_horizontal(times.is_null(), *(times.is_between(*span) for span in spans))
+
+
+def hold_stray_dates(rows: pl.DataFrame, spans: list[Span], clock: Clock) -> pl.DataFrame:
+    is_stray = ~is_within(pl.col("time"), spans)
+    strays = rows.filter(is_stray)["time"].unique()
+    if strays.is_empty():
         return rows
-    strays = rows["time"].filter(is_stray).unique()
     written = pl.col("time").replace_strict(strays, list(map(clock.write, strays)), default=None)
-    others = " to ".join(map(clock.write, span))
+    others = f"{clock.write(spans[0][0])} to {clock.write(spans[-1][1])}"
     why = pl.format(f"the time {{}} lies far from the other payments, of {others}", written)
     return hold(rows, "plausible_dates", is_stray, why)
 

@@ -1,157 +1,129 @@
-"""Finds the earlier rows that a changed file, folder of parts, table or query takes back.
-
-A new version speaks for the time span that it covers. But tonight's `today.csv` with one late row
-covers last week too, and must not take back the week. So it restates an earlier version only
-where it resembles it.
-"""
+"""Finds the earlier rows that a changed file, folder of parts, table or query takes back."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
 
-from aml_pipeline.ledger.contents import Batch, Page, Span
+from aml_pipeline.ledger.claims import Claim, count_days, thin_below
+from aml_pipeline.ledger.contents import Batch
 from aml_pipeline.ledger.listing import SourceFiles
-from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.spool import Spool
-from aml_pipeline.ledger.version import LedgerVersion
-from aml_pipeline.settings.clock import FOREVER
+from aml_pipeline.ledger.version import LedgerVersion, sum_by
+from aml_pipeline.ledger.withdrawal import Withdrawal
+from aml_pipeline.settings.clock import DAY, FOREVER
 from aml_pipeline.sources.tables import BATCH
 
-_ALWAYS = (-FOREVER, FOREVER)
-_SPANS = pl.Schema({BATCH: pl.Int32(), "from": pl.Int64(), "to": pl.Int64()})
 
-
-@dataclass(frozen=True)
-class Withdrawal:
-    """By batch, the span whose rows leave. Its stray and its unreadable rows leave too."""
-
-    spans: dict[int, Span]
-
-    def touches(self, page: Page) -> bool:
-        return not self.spans.keys().isdisjoint(page.batches)
-
-    def chooses(self, rows: pl.DataFrame) -> pl.Series:
-        spans = _as_frame(self.spans)
-        joined = rows.select(BATCH, "time", RULE).join(spans, BATCH, "left", maintain_order="left")
-        is_stray = pl.col(RULE).eq_missing("plausible_dates") & pl.col("from").is_not_null()
-        is_within = pl.col("time").is_between("from", "to").fill_null(False)
-        return joined.select(is_stray | is_within).to_series()
-
-
-@dataclass(frozen=True)
-class _Claim:
-    """An earlier batch, and the new ones that may restate it."""
-
-    old: Batch
-    new: list[Batch]
-    span: Span  # of the new ones
-    has_just_ended: bool
-
-    @property
-    def overlap(self) -> Span:
-        assert self.old.span
-        return max(self.span[0], self.old.span[0]), min(self.span[1], self.old.span[1])
-
-    def holds(self, old_rows: int, new_rows: int, repeats: int) -> bool:
-        """The counts are of the rows in the overlap."""
-        if 2 * repeats >= old_rows:
-            return True
-        assert self.old.span
-        is_as_full = 2 * new_rows >= old_rows
-        goes_on = max(batch.span[1] for batch in self.new if batch.span) > self.old.span[1]
-        if self.has_just_ended and not goes_on:
-            return is_as_full or repeats > 0
-        return is_as_full and self.overlap == self.old.span
-
-
-def find_withdrawal(ledger: LedgerVersion, listing: SourceFiles, spool: Spool) -> Withdrawal:
+def find_withdrawal(
+    ledger: LedgerVersion, listing: SourceFiles, spool: Spool, days: pl.DataFrame
+) -> Withdrawal:
+    """`days` has the `first` time and the count of `rows` for each day of each new batch."""
     by_origin: dict[str, list[Batch]] = {}
     for batch in listing.contents.batches:
         by_origin.setdefault(batch.origin, []).append(batch)
     new = {batch.number for batch in listing.new}
-    ended = {batch.number for batch in listing.ended}
-    spans: dict[int, Span] = {}
-    claims = []
-    for origin in {batch.origin for batch in [*listing.new, *listing.ended]}:
-        certain, doubtful = _compare(by_origin[origin], new, ended)
-        spans |= certain
-        claims += doubtful
-    counts = _count(ledger, spool, claims)
-    for claim in claims:
-        if claim.holds(*(counts[claim.old.number, what] for what in ("old", "new", "repeats"))):
-            spans[claim.old.number] = claim.span
+    search = _Search(ledger, days, new, {batch.number for batch in listing.ended})
+    for batches in by_origin.values():
+        search.compare(batches)
+    count_days(ledger, spool, search.claims)
+    for claim in search.claims:
+        search.grant(claim, by_origin[claim.old.origin])
+    return search.withdrawal
+
+
+@dataclass
+class _Search:
+    ledger: LedgerVersion
+    days: pl.DataFrame
+    new: set[int]
+    ended: set[int]
+    withdrawal: Withdrawal = field(default_factory=Withdrawal)
+    claims: list[Claim] = field(default_factory=list)
+
+    def compare(self, batches: list[Batch]) -> None:
+        """Takes what is surely restated among one origin's batches, and claims what may be."""
+        arrived = [batch for batch in batches if batch.number in self.new]
+        current = [batch for batch in batches if batch.is_current]
+        earlier = [batch for batch in batches if not batch.is_current]
+        tried = {(batch.name, batch.digest): batch for batch in arrived}
+        for old in earlier:
+            again = tried.get((old.name, old.digest))
+            # An increment that was held did not move the watermark, so the next has its rows.
+            is_fetched_again = arrived and old.held_by and old.kind == "increment"
+            if is_fetched_again or (again and (old.held_by or not again.held_by)):
+                self.withdrawal.take_whole(old.number)
+        earlier = [batch for batch in earlier if batch.number not in self.withdrawal.mended]
+        # Rows must not leave while what replaces them is held.
+        if not earlier or not current or any(batch.held_by for batch in current):
+            return
+        kind = current[-1].kind
+        if kind == "delta":
+            earlier = [batch for batch in earlier if not batch.is_overwritten]
+            for batch in earlier:  # each is judged once, when the log first leaves it out
+                batch.is_overwritten = True
+        if kind == "delta" and len(current) > len(arrived):
+            self._follow_log(earlier, current)
+        elif arrived and kind != "increment":
+            self._claim(earlier, arrived)
+
+    def grant(self, claim: Claim, batches: list[Batch]) -> None:
+        assert claim.old.span
+        days, (first, last) = claim.restated_days(), claim.span
+        if not days:
+            return
+        spans = [(max(day, first), min(day + DAY - 1, last)) for day in days]
+        self.withdrawal.spans[claim.old.number] = spans
+        has_most = 2 * sum(claim.days[day]["old"] for day in days) >= claim.old.sound_rows
+        if has_most and days[0] <= claim.old.span[0] + DAY:
+            self.withdrawal.mended.add(claim.old.number)
             # The versions in between, of which no row was sound, are mended too.
-            between = (b for b in by_origin[claim.old.origin] if b.number > claim.old.number)
-            spans |= {b.number: _ALWAYS for b in between if not b.span and not b.is_current}
-    return Withdrawal(spans)
+            for batch in batches:
+                if batch.number > claim.old.number and not batch.span and not batch.is_current:
+                    self.withdrawal.take_whole(batch.number)
 
+    def _claim(self, earlier: list[Batch], arrived: list[Batch]) -> None:
+        # A part has no name of its own to keep, so only repeats show that it is restated.
+        is_named = arrived[0].kind != "part"
+        is_first_version = not any(old.span for old in earlier)
+        for old in (old for old in earlier if not old.span and is_named):
+            if is_first_version or old.rows == sum(batch.rows for batch in arrived):
+                self.withdrawal.take_whole(old.number)
+        spans = [batch.span for batch in arrived if batch.span]
+        if not spans:
+            return
+        first, last = min(spans)[0], max(end for _, end in spans)
+        thin = thin_below(list(self._new_rows_by_day(arrived).values()))
+        span = (first, FOREVER if arrived[0].kind == "delta" else last)
+        for old in earlier:
+            if old.span and old.span[0] <= span[1] and old.span[1] >= first:
+                is_rewrite = is_named and old.number in self.ended and last <= old.span[1]
+                covers_it = is_named and first <= old.span[0] and last >= old.span[1]
+                self.claims.append(Claim(old, arrived, span, thin, is_rewrite, covers_it))
 
-def _compare(
-    batches: list[Batch], new: set[int], ended: set[int]
-) -> tuple[dict[int, Span], list[_Claim]]:
-    """Of one origin's earlier batches: those that are surely restated, and those that may be."""
-    arrived = [batch for batch in batches if batch.number in new and not batch.held_by]
-    kept = [batch for batch in batches if batch.is_current and batch.number not in new]
-    earlier = [batch for batch in batches if not batch.is_current]
-    kind = batches[-1].kind
-    if kind in ("part", "delta"):  # a part that was archived earlier is not the new parts' concern
-        earlier = [batch for batch in earlier if batch.number in ended]
-    if kind == "delta" and kept:
-        # The log says exactly what was deleted. Only the oldest rows may leave for their age.
-        first = min((batch.span[0] for batch in kept + arrived if batch.span), default=-FOREVER)
-        return {old.number: (first, FOREVER) for old in earlier}, []
-    # A file that is tried again takes its own place, unless that would cost rows.
-    tried = {(batch.name, batch.digest) for batch in batches if batch.number in new}
-    certain = {b.number: _ALWAYS for b in earlier if b.held_by and (b.name, b.digest) in tried}
-    read_again = {(batch.name, batch.digest) for batch in arrived}
-    is_first_version = not any(old.span for old in earlier)
-    claims = []
-    for old in earlier if arrived else []:
-        is_mended = is_first_version or old.rows == sum(batch.rows for batch in arrived)
-        if (old.name, old.digest) in read_again:
-            certain[old.number] = _ALWAYS
-        elif kind == "increment":
-            # A fetch that was held whole did not move the watermark, so this one has its rows.
-            certain |= {old.number: _ALWAYS} if old.held_by else {}
-        elif not old.span:
-            certain |= {old.number: _ALWAYS} if is_mended else {}
-        elif spans := [batch.span for batch in arrived if batch.span]:
-            last = FOREVER if kind == "delta" else max(last for _, last in spans)
-            claims.append(_Claim(old, arrived, (min(spans)[0], last), old.number in ended))
-    return certain, [claim for claim in claims if claim.overlap[0] <= claim.overlap[1]]
+    def _follow_log(self, earlier: list[Batch], current: list[Batch]) -> None:
+        """A Delta log says exactly what was deleted. But the oldest rows may only have aged out."""
+        if not earlier:
+            return
+        first = self._first_full_day(current)
+        for old in earlier:
+            self.withdrawal.spans[old.number] = [(first, FOREVER)]
+            if not old.span or old.span[1] >= first:
+                self.withdrawal.mended.add(old.number)
 
+    def _first_full_day(self, batches: list[Batch]) -> int:
+        """The first time on the first day of which these batches have more than some late rows."""
+        pages, numbers = self.ledger.contents.pages, {batch.number for batch in batches}
+        usual = [rows for page in pages for rows, _ in page.days.values()]
+        thin, counts = thin_below(usual or [0]), self._new_rows_by_day(batches)
+        first = min((batch.span[0] for batch in batches if batch.span), default=-FOREVER)
+        for page in (page for page in pages if numbers.intersection(page.batches)):
+            if any(day < page.first and rows >= thin for day, rows in counts.items()):
+                break
+            own = self.ledger.every_row([page]).filter(pl.col(BATCH).is_in(numbers))
+            counts.update({day: rows for day, (rows, _) in sum_by(own, DAY).items()})
+        return max(first, min((day for day, rows in counts.items() if rows >= thin), default=first))
 
-def _count(ledger: LedgerVersion, spool: Spool, claims: list[_Claim]) -> Counter[tuple[int, str]]:
-    """For each claim's overlap: the `old` rows, the `new` rows, and the old ones' `repeats`."""
-    key = "id" if "id" in ledger.contents.reading["columns"] else "tie"
-    counts: Counter[tuple[int, str]] = Counter()
-    for page in ledger.contents.pages:
-        here = [c for c in claims if c.overlap[0] <= page.last and c.overlap[1] >= page.first]
-        if not here:
-            continue
-        stored = ledger.every_row([page]).select(BATCH, "time", key).collect()
-        arriving = spool.between(page.first, page.last).select(BATCH, "time", key)
-        old, new = (rows.partition_by(BATCH, as_dict=True) for rows in (stored, arriving))
-        by_origin: dict[str, pl.DataFrame] = {}
-        for claim in here:
-            number, origin = claim.old.number, claim.old.origin
-            if origin not in by_origin:
-                parts = [new[(b.number,)] for b in claim.new if (b.number,) in new]
-                by_origin[origin] = pl.concat([arriving.clear(), *parts]).sort("time")
-            own = _during(old.get((number,), stored.clear()).sort("time"), claim.overlap)[key]
-            others = _during(by_origin[origin], claim.overlap)[key]
-            counts[number, "old"] += len(own)
-            counts[number, "new"] += len(others)
-            counts[number, "repeats"] += int(own.is_in(others.implode()).sum())
-    return counts
-
-
-def _during(rows: pl.DataFrame, span: Span) -> pl.DataFrame:
-    start, stop = np.searchsorted(rows["time"].to_numpy(), [span[0], span[1] + 1])
-    return rows[start:stop]
-
-
-def _as_frame(spans: dict[int, Span]) -> pl.DataFrame:
-    return pl.DataFrame([(batch, *span) for batch, span in spans.items()], _SPANS, orient="row")
+    def _new_rows_by_day(self, batches: list[Batch]) -> Counter[int]:
+        own = self.days.filter(pl.col(BATCH).is_in([batch.number for batch in batches]))
+        return Counter(dict(own.group_by(pl.col("first") // DAY * DAY).agg(pl.sum("rows")).rows()))

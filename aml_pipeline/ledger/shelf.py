@@ -12,6 +12,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from aml_pipeline.engine.fingerprints import value_digest
+from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.ledger.contents import Contents
 from aml_pipeline.ledger.folder import LedgerFolder
@@ -23,6 +24,7 @@ from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.places import place_name
 
 LEDGERS = "ledgers"
+SCORED = "scored.txt"  # names the ledger that the champion scores, for a model without settings
 
 
 def meaning_of(source: PaymentsSource) -> dict[str, Any]:
@@ -69,10 +71,22 @@ class Shelf:
     def all(self) -> list[LedgerVersion]:
         return ledgers_in(self.path)
 
+    def note_scored(self, source: PaymentsSource) -> None:
+        note, name = self.path / SCORED, self.folder(source).path.name
+        with self.lock:
+            if not note.exists() or note.read_text() != name:
+                with drafting(note) as draft:
+                    draft.write_text(name)
+
     def forgotten_accounts(self) -> dict[int, int]:
         """By the hash of its id, the time until which each account's payments are forgotten."""
         path = self.path / "forgotten.json"
-        return dict(json.loads(path.read_text())) if path.exists() else {}
+        try:
+            return dict(json.loads(path.read_text())) if path.exists() else {}
+        except ValueError:
+            raise CorruptOutputError(
+                f"{path} is damaged. Restore it, or delete it and forget those accounts again."
+            ) from None
 
     def note_forgotten(self, accounts: dict[int, int]) -> None:
         pairs = list((self.forgotten_accounts() | accounts).items())

@@ -9,8 +9,6 @@ from aml_pipeline.settings.sources import LedgerSource, Spelling
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.tables import BATCH
 
-# Setting one of these for the first time cannot change a file that was read without a fault.
-_SETTLING = {"date_order", "decimal_mark", "date_format", "delimiter"}
 _LABEL_VALUES = ("illicit_values", "licit_values", "unknown_values")
 
 
@@ -33,7 +31,7 @@ def files_to_read_again(before: LedgerVersion, after: Contents, has_news: bool) 
         batch for batch in before.contents.batches if batch.is_current and not batch.is_forgotten
     ]
     changed = {name for name in new if old.get(name) != new[name]}
-    if any(name not in _SETTLING or old.get(name) is not None for name in changed):
+    if not all(_only_confirms(before.contents, name, new[name]) for name in changed):
         return {batch.path for batch in current}
     faulty = set(before.unreadable()[BATCH]) if changed else set()
     may_pass = changed or has_news or before.contents.suite != after.suite
@@ -44,3 +42,10 @@ def files_to_read_again(before: LedgerVersion, after: Contents, has_news: bool) 
         or (batch.held_by and (may_pass or batch.digest in after.as_written))
         or (batch.unmet and before.contents.suite != after.suite)
     }
+
+
+def _only_confirms(before: Contents, name: str, value: Any) -> bool:
+    """Whether a new setting cannot change a file that was read without a fault."""
+    if name not in ("date_order", "decimal_mark") or before.spelling.get(name) is not None:
+        return False
+    return getattr(before.conventions, name) in (value, "mixed")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from aml_pipeline.ledger.shelf import LEDGERS, ledgers_in, meaning_of
+from aml_pipeline.ledger.shelf import LEDGERS, SCORED, ledgers_in, meaning_of
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.records import CARD
@@ -86,14 +86,17 @@ def find_ledger(model_folder: Path, card: Card) -> LedgerVersion | None:
     for state in _state_folders(model_folder):
         cards = sorted(state.glob(f"records/*/models/*/{CARD}"))
         for path in (path for path in cards if _holds(path, own_card)):
-            ledgers = ledgers_in(state / LEDGERS / path.parents[2].name)
+            shelf = state / LEDGERS / path.parents[2].name
+            scored = (shelf / SCORED).read_text() if (shelf / SCORED).exists() else None
             fitting = [
                 ledger
-                for ledger in ledgers
+                for ledger in ledgers_in(shelf)
                 if meaning.items() <= ledger.contents.reading.items() and ledger.contents.span
             ]
             if fitting:
-                return max(fitting, key=lambda ledger: ledger.folder.committed_at())
+                return max(
+                    fitting, key=lambda ledger: (ledger.name == scored, ledger.contents.span)
+                )
     return None
 
 

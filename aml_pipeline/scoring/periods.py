@@ -130,8 +130,10 @@ class PeriodStep:
     def periods(self) -> list[int]:
         run = self.run
         starts = Calendar.of(run, Archive.of(run).champion()).starts
-        if strangers := [name for name in self.names if name not in starts]:
+        # The range of a night may span partitions whose payments have left the ledger.
+        strangers = [name for name in self.names if name not in starts]
+        if strangers and not self.only_pending:
             raise UserError(
                 f"{run.dataset} has no period {strangers[0]}. Materialise arrivals first."
             )
-        return sorted(starts[name] for name in self.names)
+        return sorted(starts[name] for name in self.names if name in starts)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zipfile
 
 import polars as pl
 import pytest
@@ -92,27 +93,119 @@ def test_a_correction_overrules_a_file_that_is_gone_whatever_its_name(book):
 def test_a_delta_table_takes_back_what_it_deletes_but_not_what_ages_out(book, ids):
     from deltalake import DeltaTable
 
-    table = book.configure(ids).folder / "in"
+    table, late = book.configure(ids).folder / "in", [f"late,{at(0)},c,d,7"]
     for day in range(4):
-        rows = pl.read_csv(book.write("../day.csv", payments_of(day)))
+        rows = pl.read_csv(book.write("../day.csv", payments_of(day) + late * (day == 3)))
         rows.with_columns(day=day).write_delta(
             table, mode="append", delta_write_options={"partition_by": "day"}
         )
     book.admit()
+    table.rename(book.folder / "away")  # as when a mount is lost for a night
+    book.admit()
+    (book.folder / "away").rename(table)
     DeltaTable(table).delete("day = 0 or day = 2 or id = 'p3-9'")
     book.admit()
-    expected = total(payments_of(0), payments_of(1), payments_of(3)[:9])
+    expected = total(payments_of(0), payments_of(1), payments_of(3)[:9], late)
     assert sorted(book.payments()["amount"]) == expected
 
 
-def test_a_job_that_is_run_again_replaces_its_parts(book):
-    book.configure(ids=False)
-    for job, ending in [("a" * 32, ""), ("b" * 32, "1")]:
-        shutil.rmtree(book.folder / "in", ignore_errors=True)
-        rows = [row + ending for row in payments_of(1)]
-        book.write(f"part-00000-{job}.csv", rows[:6])
-        book.deliver(f"part-00001-{job}.csv", rows[5:])
-        assert sorted(book.payments()["amount"]) == total(rows[:6], rows[5:])
+@pytest.mark.parametrize("looks_between", [False, True])
+def test_a_job_that_is_run_again_replaces_its_parts(book, looks_between):
+    rows = payments_of(1)
+    book.configure(ids=False).write("part.0.csv", rows[:6])
+    book.deliver("part.1.csv", rows[5:])
+    assert sorted(book.payments()["amount"]) == total(rows, rows[5:6])
+    shutil.rmtree(book.folder / "in")
+    if looks_between:
+        book.admit()
+    mended = [*rows[:7], rows[7] + "1", *rows[8:]]
+    book.deliver("part.0.csv", mended)
+    assert sorted(book.payments()["amount"]) == total(mended)
+
+
+def test_a_part_that_is_archived_as_another_comes_stays(book):
+    book.deliver("part-00000.csv", payments_of(1))
+    book.remove("part-00000.csv")
+    book.deliver("part-00001.csv", ["x" + row for row in payments_of(1)])
+    assert len(book.payments()) == 20
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_late_row_that_stays_in_a_rolling_export_takes_no_day_back(book, ids):
+    book.configure(ids)
+    late = [f"late,{at(0, 23)},c,d,7"]
+    for day in range(2, 7):
+        window = [row for back in range(3) for row in payments_of(day - back)]
+        book.deliver("last3.csv", window + (late if day > 3 else []))
+    assert sorted(book.payments()["amount"]) == total(*map(payments_of, range(7)), late)
+
+
+def test_a_night_of_corrections_alone_takes_nothing_back(book):
+    rows = [*payments_of(1), f"far,{at(400)},a,b,5"]
+    book.deliver("today.csv", payments_of(0))
+    book.deliver("today.csv", rows)
+    book.deliver("today.csv", [rows[0] + "1", rows[9] + "1"])
+    assert (book.ids(), len(book.held())) == (ids_of(payments_of(0), payments_of(1)), 1)
+
+
+@WITH_AND_WITHOUT_IDS
+def test_a_day_can_be_taken_out_of_the_middle_of_a_renamed_file(book, ids):
+    book.configure(ids).deliver("a.csv", payments_of(0) + payments_of(1) + payments_of(2))
+    (book.folder / "in/a.csv").rename(book.folder / "in/b.csv")
+    assert book.admit().files_read == 0
+    book.deliver("b.csv", payments_of(0) + payments_of(2))
+    assert sorted(book.payments()["amount"]) == total(payments_of(0), payments_of(2))
+
+
+def test_a_file_that_comes_back_is_read_under_todays_settings(book):
+    rows = [f"p{day},{day}/03/2024,a,b,5" for day in range(1, 4)]
+    book.configure(date_order="month_first").deliver("a.csv", rows)
+    book.remove("a.csv")
+    book.configure(date_order="day_first").admit()
+    book.deliver("a.csv", rows)
+    assert book.ledger.clock.write(book.ledger.contents.span[0]) == "2024-03-01"
+    book.remove("a.csv")
+    book.admit()
+    book.aml("forget", "--gone", "--yes")
+    assert book.deliver("a.csv", rows).rows_read == 3
+
+
+def test_naming_the_decimal_mark_mends_what_was_read_without_it(book):
+    book.deliver("a.csv", [f"p,{at(0)},a,b,1.234"])
+    book.configure(decimal_mark=",").admit()
+    assert book.amounts() == {"p": 1234}
+
+
+def test_rows_stay_while_their_replacement_in_a_zip_is_held(book):
+    def pack(second):
+        first = book.write("../a.csv", payments_of(0) + payments_of(2))
+        (book.folder / "in").mkdir(exist_ok=True)
+        with zipfile.ZipFile(book.folder / "in/all.zip", "w") as archive:
+            archive.write(first, "a.csv")
+            archive.writestr("b.csv", second)
+        book.admit()
+
+    pack(book.write("../b.csv", payments_of(1)).read_text())
+    pack("id,time\n")
+    assert (len(book.payments()), list(book.failed())) == (30, ["readable_files"])
+
+
+def test_archived_payments_are_missed_even_where_their_day_has_others(book):
+    book.write("cards.csv", payments_of(0))
+    book.deliver("wires.csv", ["w" + row + "1" for row in payments_of(0)])
+    book.remove("wires.csv")
+    book.write("next.csv", payments_of(1) + payments_of(2))
+    with pytest.raises(UserError, match=r"wires\.csv"):
+        book.configure(ids=False).admit()
+
+
+@pytest.mark.parametrize("damage", ["lost", "garbled"])
+def test_a_damaged_log_is_named_and_nothing_is_swept(book, damage):
+    log = book.deliver("day1.csv", payments_of(1)).ledger.folder.table / "_delta_log"
+    shutil.rmtree(log) if damage == "lost" else next(log.glob("*.json")).write_text("{")
+    with pytest.raises(CorruptOutputError, match="backup"):
+        book.deliver("day2.csv", payments_of(2))
+    assert list(log.parent.glob("since=*/*.parquet"))
 
 
 def test_another_spelling_reads_the_present_files_again(book):

@@ -35,6 +35,12 @@ def test_a_stray_row_among_the_first_files_is_held_too(book):
     book.aml("forget", "--all", "--yes")
     book.deliver("day2.csv", in_year(payments_of(2)[:1], 2042) + payments_of(2)[1:])
     assert book.held() == [("plausible_dates", "day2.csv", 2)]
+    book.aml("forget", "--all", "--yes")
+    book.deliver("day2.csv", in_year(payments_of(2), 1900))
+    assert len(book.held()) == 10
+    book.aml("admit", "--held")
+    book.deliver("day3.csv", in_year(payments_of(3)[:1], 2014))
+    assert book.held() == [("plausible_dates", "day3.csv", 2)]
 
 
 def test_late_rows_back_fills_and_catch_ups_are_ordinary(book):

@@ -1,0 +1,108 @@
+"""Judges, day by day, which of an earlier batch's rows a newer version restates.
+
+A new version speaks for the time span that it covers. But tonight's `today.csv` with one late row
+covers last week too, and must not take back the week. So it speaks only for the days on which it
+resembles the earlier version, and for those that lie between such days.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from aml_pipeline.ledger.contents import Batch, Span
+from aml_pipeline.ledger.spool import Spool
+from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.tables import BATCH
+
+_THIN_SHARE = 0.25  # of a usual day's rows, below which a day may hold only late rows
+
+
+@dataclass
+class Claim:
+    """An earlier batch, and the new ones that may restate it."""
+
+    old: Batch
+    new: list[Batch]
+    span: Span  # that the new ones cover
+    thin_below: float  # rows, for a day of the new ones
+    is_rewrite: bool  # they directly follow it under its name, and end no later
+    covers_it: bool  # they have its name, and cover all of its span
+    # For each day of the overlap: its `old` rows, its `new` rows, and how many of the old ones
+    # come again with their id (`repeated`) or with all of their content (`unchanged`).
+    days: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    @property
+    def overlap(self) -> Span:
+        assert self.old.span
+        return max(self.span[0], self.old.span[0]), min(self.span[1], self.old.span[1])
+
+    def restated_days(self) -> list[int]:
+        alike = {day for day, rows in self.days.items() if self._resembles(rows)}
+        full = [day for day in alike if self.days[day]["new"] >= self.thin_below]
+        between = {day for day in self.days if full and min(full) < day < max(full)}
+        return sorted(alike | between)
+
+    def _resembles(self, rows: Counter[str]) -> bool:
+        if not rows["old"]:
+            return self.is_rewrite or self.covers_it
+        repeats_most = 2 * rows["repeated"] >= rows["old"]
+        is_as_full = 2 * rows["new"] >= rows["old"]
+        only_drops_rows = rows["unchanged"] >= rows["new"] > 0
+        return (
+            repeats_most
+            or (is_as_full and (self.is_rewrite or self.covers_it))
+            or (only_drops_rows and self.is_rewrite)
+        )
+
+
+def thin_below(rows_by_day: list[int]) -> float:
+    """A usual day is that of the middle row, so that many days of one late row do not count."""
+    counts = np.sort(rows_by_day)
+    return _THIN_SHARE * counts[np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+
+
+def count_days(ledger: LedgerVersion, spool: Spool, claims: list[Claim]) -> None:
+    """Fills in each claim's `days`, a page at a time."""
+    key = "id" if "id" in ledger.contents.reading["columns"] else "tie"
+    columns = [BATCH, "time", "tie", pl.col(key).alias("key")]
+    pages = ledger.contents.pages
+    ends = [*(page.first - 1 for page in pages[1:]), *(page.last for page in pages[-1:])]
+    for page, end in zip(pages, ends, strict=True):
+        here = [
+            claim for claim in claims if claim.overlap[0] <= end and claim.overlap[1] >= page.first
+        ]
+        if not here:
+            continue
+        stored = ledger.every_row([page]).select(columns).collect()
+        arriving = spool.between(page.first, end).select(columns)
+        old, new = (rows.partition_by(BATCH, as_dict=True) for rows in (stored, arriving))
+        by_origin: dict[str, pl.DataFrame] = {}
+        for claim in here:
+            if claim.old.origin not in by_origin:
+                parts = [new[(b.number,)] for b in claim.new if (b.number,) in new]
+                by_origin[claim.old.origin] = pl.concat([arriving.clear(), *parts]).sort("time")
+            own = old.get((claim.old.number,), stored.clear()).sort("time")
+            _count(
+                claim,
+                _during(own, claim.overlap),
+                _during(by_origin[claim.old.origin], claim.overlap),
+            )
+
+
+def _count(claim: Claim, old: pl.DataFrame, new: pl.DataFrame) -> None:
+    day = pl.col("time") // DAY * DAY
+    of_old = old.group_by(day).agg(
+        old=pl.len(),
+        repeated=pl.col("key").is_in(new["key"].implode()).sum(),
+        unchanged=pl.col("tie").is_in(new["tie"].implode()).sum(),
+    )
+    for counts in [*of_old.to_dicts(), *new.group_by(day).agg(new=pl.len()).to_dicts()]:
+        claim.days[counts.pop("time")].update(counts)
+
+
+def _during(rows: pl.DataFrame, span: Span) -> pl.DataFrame:
+    start, stop = np.searchsorted(rows["time"].to_numpy(), [span[0], span[1] + 1])
+    return rows[start:stop]
