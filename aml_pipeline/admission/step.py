@@ -68,7 +68,7 @@ def _configured_place(run: Run) -> str | None:
 def _expire_others(run: Run, ledger: LedgerVersion, retention: int | None) -> None:
     if retention is None:
         return
-    first_kept = kept_from(ledger.contents.span, retention, ledger.clock.dated)
+    first_kept = kept_from(ledger.contents.rows_by_day(), retention, ledger.clock.dated)
     with shelf_of(run).lock:
         for other in shelf_of(run).all():
             if other.name != ledger.name and other.clock == ledger.clock:
@@ -82,7 +82,7 @@ def gone_note(ledger: LedgerVersion, dataset: str) -> str | None:
         return None
     return (
         f"The ledger keeps {gone:,} payments that the source no longer has. "
-        f"To drop them, run: aml forget {dataset} --gone"
+        f"`aml forget {dataset} --gone` would delete them for good."
     )
 
 

@@ -78,7 +78,9 @@ def admit(
     payments, span = sum(ledger.contents.standing().values()), ledger.contents.span
     during = f", from {' to '.join(map(ledger.clock.write, span))}" if span else ""
     click.echo(
-        f"Files read: {admitted.files_read:,}. The ledger of {dataset} has {payments:,} payments "
+        f"Files read: {admitted.files_read:,}, with {admitted.rows_read:,} rows. Earlier rows that "
+        f"were replaced or expired: {admitted.rows_removed:,}.\n"
+        f"The ledger of {dataset} has {payments:,} payments "
         f"({payments - before:+,}){during}."
     )
     _refuse_held(run, ledger)

@@ -1,5 +1,6 @@
 """Brings a ledger up to date with its source, in one commit or none."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from aml_pipeline.ledger import plausibility, retention
 from aml_pipeline.ledger.contents import Batch, Page, Span
 from aml_pipeline.ledger.doubts import doubt_bookings
 from aml_pipeline.ledger.index import Index
-from aml_pipeline.ledger.intake import Intake
+from aml_pipeline.ledger.intake import Intake, rows_by_day
 from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
 from aml_pipeline.ledger.restating import find_withdrawal
@@ -91,12 +92,20 @@ class _Admission:
         self._describe(sound, days, spans)
         withdrawal = find_withdrawal(before, self.listing, intake.spool, days)
         removed = self._revise(intake, days, spans, withdrawal)
-        self._keep_unreadable(intake.rejected([batch.number for batch in sound]), withdrawal)
+        rejected = intake.rejected([batch.number for batch in sound])
+        self._keep_unreadable(rejected, withdrawal)
+        self._move_watermark(rejected)
         self._close_batches(withdrawal)
         refuse_losses(self.shelf, before, after, self._first_kept, accept_losses)
         if after == before.contents:
             before.folder.sweep(before.number, before.contents)
             return Admitted(before)
+        for name, rows in withdrawal.left_over.items():
+            self.log(
+                f"{name} no longer has {rows:,} earlier rows from outside the time that it now "
+                f"covers. They stay. If they were wrong, run: aml forget {self.shelf.dataset} "
+                f"--gone --file {shlex.quote(name)}"
+            )
         number = before.folder.commit(before.contents, after)
         ledger = LedgerVersion(before.folder, number, after)
         return Admitted(ledger, len(self.listing.new), int(days["rows"].sum()), removed)
@@ -181,8 +190,17 @@ class _Admission:
         for batch in (batch for batch in self.listing.ended if not batch.is_current):
             if batch.is_overwritten or batch.kind == "delta":
                 batch.export += f"{ENDED}{self.before.contents.next_batch}"
-        if len(sound) == len(self.listing.new):
-            self.after.watermark = self.listing.place.watermark
+
+    def _move_watermark(self, rejected: pl.DataFrame) -> None:
+        """It waits for rows that cannot be read, so that they come again once they are mended."""
+        is_unread = (rejected["kind"] != "label").any() and not self.source.max_bad_rows
+        after, watermark = self.after, self.listing.place.watermark
+        if watermark and (is_unread or any(batch.held_by for batch in self.listing.new)):
+            after.next_watermark = watermark
+            for batch in self.listing.new:
+                batch.is_fetched_again = True
+        elif self.listing.new or not after.next_watermark:
+            after.watermark, after.next_watermark = watermark, None
 
     def _revise(
         self, intake: Intake, days: pl.DataFrame, spans: list[Span], withdrawal: Withdrawal
@@ -190,9 +208,9 @@ class _Admission:
         after, is_dated = self.after, bool(self.after.conventions.dated)
         after.numeric_attributes = attributes.numeric_attributes(self.mapped, after.conventions)
         after.rated_currencies = self.standards.rated_currencies
-        self._first_kept = retention.kept_from(
-            spans[-1] if spans else None, self.standards.retention, is_dated
-        )
+        sound = days.filter(plausibility.is_within(pl.col("first"), spans))
+        volume = self.before.contents.rows_by_day() + rows_by_day(sound)
+        self._first_kept = retention.kept_from(volume, self.standards.retention, is_dated)
         expired = retention.is_expired(self._first_kept)
         arriving = None if days.is_empty() else self._arriving(intake, days, spans, expired)
         pages = self.before.contents.pages
@@ -210,9 +228,10 @@ class _Admission:
     ) -> Arriving:
         accounts, index = intake.accounts(), Index(self.before.folder, self.after.account_index)
         respelt = accounts.clear()
-        if not self.source.account_case:
+        if self.source.account_case != "keep":
             respelt = plausibility.respelt_accounts(accounts, index)
-            self.after.account_index = index.runs
+        as_usual = accounts.filter(~accounts.is_in(respelt.implode()))
+        self.after.account_index = plausibility.note_accounts(as_usual, index)
         forgotten = retention.is_forgotten(accounts, self.shelf.forgotten_accounts())
         is_sound = pl.col(BATCH).is_in(days[BATCH].unique().implode())
         clock = self.source.clock(bool(self.after.conventions.dated))

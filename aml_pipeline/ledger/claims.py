@@ -29,9 +29,10 @@ class Claim:
     span: Span  # that the new ones cover
     thin_below: float  # rows, for a day of the new ones
     is_rewrite: bool  # they directly follow it under its name, and end no later
-    covers_it: bool  # they have its name, and cover all of its span
+    # Without ids, a mend may change every row past knowing. Then only the counts can tell.
+    may_change_all: bool
     # For each day of the overlap: its `old` rows, its `new` rows, and how many of the old ones
-    # come again with their id (`repeated`) or with all of their content (`unchanged`).
+    # come again with their id or content (`repeated`), or with their content (`unchanged`).
     days: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     @property
@@ -40,22 +41,23 @@ class Claim:
         return max(self.span[0], self.old.span[0]), min(self.span[1], self.old.span[1])
 
     def restated_days(self) -> list[int]:
-        alike = {day for day, rows in self.days.items() if self._resembles(rows)}
+        alike = {day for day, rows in self.days.items() if self._repeats(rows)}
+        as_full = [day for day, n in self.days.items() if n["old"] / 2 <= n["new"] <= n["old"] * 2]
+        if self.may_change_all and self.has_most(as_full):
+            alike.update(as_full)
         full = [day for day in alike if self.days[day]["new"] >= self.thin_below]
         between = {day for day in self.days if full and min(full) < day < max(full)}
         return sorted(alike | between)
 
-    def _resembles(self, rows: Counter[str]) -> bool:
-        if not rows["old"]:
-            return self.is_rewrite or self.covers_it
-        repeats_most = 2 * rows["repeated"] >= rows["old"]
-        is_as_full = 2 * rows["new"] >= rows["old"]
-        only_drops_rows = rows["unchanged"] >= rows["new"] > 0
-        return (
-            repeats_most
-            or (is_as_full and (self.is_rewrite or self.covers_it))
-            or (only_drops_rows and self.is_rewrite)
-        )
+    def old_rows(self, days: list[int]) -> int:
+        return sum(self.days[day]["old"] for day in days)
+
+    def has_most(self, days: list[int]) -> bool:
+        return 2 * self.old_rows(days) >= self.old.sound_rows
+
+    def _repeats(self, rows: Counter[str]) -> bool:
+        mostly_drops_rows = 2 * rows["unchanged"] > rows["new"]
+        return 2 * rows["repeated"] >= rows["old"] > 0 or (mostly_drops_rows and self.is_rewrite)
 
 
 def thin_below(rows_by_day: list[int]) -> float:
@@ -66,7 +68,7 @@ def thin_below(rows_by_day: list[int]) -> float:
 
 def count_days(ledger: LedgerVersion, spool: Spool, claims: list[Claim]) -> None:
     """Fills in each claim's `days`, a page at a time."""
-    key = "id" if "id" in ledger.contents.reading["columns"] else "tie"
+    key = "id" if ledger.contents.has_ids else "tie"
     columns = [BATCH, "time", "tie", pl.col(key).alias("key")]
     pages = ledger.contents.pages
     ends = [*(page.first - 1 for page in pages[1:]), *(page.last for page in pages[-1:])]
@@ -94,11 +96,10 @@ def count_days(ledger: LedgerVersion, spool: Spool, claims: list[Claim]) -> None
 
 def _count(claim: Claim, old: pl.DataFrame, new: pl.DataFrame) -> None:
     day = pl.col("time") // DAY * DAY
-    of_old = old.group_by(day).agg(
-        old=pl.len(),
-        repeated=pl.col("key").is_in(new["key"].implode()).sum(),
-        unchanged=pl.col("tie").is_in(new["tie"].implode()).sum(),
-    )
+    is_unchanged = pl.col("tie").is_in(new["tie"].implode())
+    is_repeated = is_unchanged | pl.col("key").is_in(new["key"].implode())
+    marked = old.select(day, unchanged=is_unchanged, repeated=is_repeated)
+    of_old = marked.group_by("time").agg(pl.sum("unchanged", "repeated"), old=pl.len())
     for counts in [*of_old.to_dicts(), *new.group_by(day).agg(new=pl.len()).to_dicts()]:
         claim.days[counts.pop("time")].update(counts)
 

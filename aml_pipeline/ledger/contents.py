@@ -1,5 +1,6 @@
 """What one version of a ledger holds. It is stored as JSON beside the rows."""
 
+from collections import Counter
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -24,6 +25,7 @@ class Batch(BaseModel):
     is_current: bool = True  # whether the source still has this version
     is_overwritten: bool = False  # whether a later version has taken its place
     is_forgotten: bool = False  # so it is not read again until it changes
+    is_fetched_again: bool = False  # a query's result with faults, which moved no watermark
     rows: int = 0
     sound_rows: int = 0  # those that are not stray
     span: Span | None = None  # of the sound rows
@@ -74,6 +76,7 @@ class Contents(BaseModel):
     next_batch: int = 1
     pages: list[Page] = []
     watermark: str | None = None
+    next_watermark: str | None = None  # for when the faults of the latest result are given up
     # The rows were last judged by these.
     numeric_attributes: list[str] = []
     rated_currencies: list[str] | None = None
@@ -95,6 +98,17 @@ class Contents(BaseModel):
         spans = [page.span for page in self.pages if page.span]
         return (spans[0][0], spans[-1][1]) if spans else None
 
+    @property
+    def has_ids(self) -> bool:
+        """Whether the source names its payments. Otherwise ids are made from their content."""
+        return "id" in self.reading["columns"]
+
+    def rows_by_day(self) -> Counter[int]:
+        days: Counter[int] = Counter()
+        for page in self.pages:
+            days.update({day: rows for day, (rows, _) in page.days.items()})
+        return days
+
     def standing(self) -> dict[int, int]:
         """How many rows stand, for each batch that has any."""
         counts: dict[int, int] = {}
@@ -107,7 +121,7 @@ class Contents(BaseModel):
         """All that a reader of this version may open."""
         names = [name for page in self.pages for name in (page.payments_file, page.aside_file)]
         names += [side_file(digest) for digest in (self.unreadable, self.decisions) if digest]
-        return {name for name in names if name}
+        return {name for name in [*names, *self.id_index, *self.account_index] if name}
 
 
 def side_file(digest: str) -> str:

@@ -72,6 +72,7 @@ def forget_held(ledger: LedgerVersion, selection: Selection) -> None:
     _give_up([batch for batch in batches if selection.has_rule(batch.held_by)])
     if selection.has_rule("readable_rows"):
         is_chosen = pl.col(BATCH).is_in([batch.number for batch in batches])
+        after.watermark, after.next_watermark = after.next_watermark or after.watermark, None
         _drop_unreadable(ledger, after, is_chosen & (pl.col("kind") != "label"))
     _commit(ledger, after, lambda page: page.held > 0, None, keep_history=False)
 
@@ -137,7 +138,7 @@ def _held(ledger: LedgerVersion, selection: Selection) -> pl.DataFrame:
 
 
 def _decide(ledger: LedgerVersion, after: Contents, rows: pl.DataFrame, decision: pl.Expr) -> None:
-    new = rows.select(row_key("id" in after.reading["columns"]), decision=decision)
+    new = rows.select(row_key(after.has_ids), decision=decision)
     decisions = pl.concat([ledger.side_table(after.decisions, DECISIONS), new])
     decisions = decisions.unique("key", keep="last").sort("key")
     after.decisions = ledger.folder.write_side_table(decisions)

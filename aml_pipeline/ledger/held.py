@@ -50,9 +50,9 @@ _ADVICE = {
         "Correct the currency. Or write in features.exchange_rates the worth of one unit of it, "
         "and of one unit of a currency that the champion knows: {rated}.",
     ),
-    "same_case": (
-        "Payments with an account in another case",
-        "Write the ids as before. If they are the same accounts, you can set `account_case: "
+    "same_accounts": (
+        "Payments with an account that is spelt anew",
+        "Write the ids as before. If only their case differs, you can set `account_case: "
         f"lower` and train again. If they are other accounts, run {_ADMIT}.",
     ),
 }

@@ -56,7 +56,7 @@ def _hold_reused(rows: pl.DataFrame) -> pl.DataFrame:
         | pl.col(BATCH).is_in(reusers.implode())
     )
     why = pl.format(
-        "id {} belongs to another payment, on line {} of {}",
+        "id {} belongs to another payment, which came on line {} of {}",
         quoted("id"),
         "line_right",
         "file_right",

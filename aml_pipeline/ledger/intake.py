@@ -82,6 +82,11 @@ class Intake:
             self._accounts = [_own_copy(self.accounts())]
 
 
+def rows_by_day(days: pl.DataFrame) -> Counter[int]:
+    """From some of the rows of `Intake.days`."""
+    return Counter(dict(days.group_by(pl.col("first") // DAY * DAY).agg(pl.sum("rows")).rows()))
+
+
 def _own_copy(text: pl.Series) -> pl.Series:
     """Polars' text points into the buffers of the chunk that it came from, and keeps them alive."""
     return pl.Series(text.name, text.to_arrow(compat_level=pl.CompatLevel.oldest()))

@@ -1,6 +1,5 @@
 """Refuses a ledger that would lack payments which only another of the dataset's ledgers has."""
 
-from collections import Counter
 from pathlib import Path
 
 from aml_pipeline.errors import UserError
@@ -47,10 +46,10 @@ def lost_batches(
     A day of which `own` has at least this share of the other's rows counts as whole.
     """
     seen, standing = {*own.dismissed, *(batch.digest for batch in own.batches)}, other.standing()
-    own_days = _rows_by_day(own)
+    own_days = own.rows_by_day()
     short_days = [
         day
-        for day, rows in _rows_by_day(other).items()
+        for day, rows in other.rows_by_day().items()
         if day >= first_kept and own_days[day] < least_share * rows
     ]
     has_moved = other.reading["place"] != own.reading["place"]
@@ -67,10 +66,3 @@ def lost_batches(
         return any(first - DAY < day <= last for day in short_days)
 
     return list(filter(is_lost, other.batches))
-
-
-def _rows_by_day(contents: Contents) -> Counter[int]:
-    days: Counter[int] = Counter()
-    for page in contents.pages:
-        days.update({day: rows for day, (rows, _) in page.days.items()})
-    return days

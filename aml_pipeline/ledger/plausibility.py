@@ -61,27 +61,34 @@ def hold_stray_dates(rows: pl.DataFrame, spans: list[Span], clock: Clock) -> pl.
 
 
 def respelt_accounts(accounts: pl.Series, index: Index) -> pl.Series:
-    """Those that the ledger knows only in another case. New ones are added to the index."""
-    keys, spellings = hashes(accounts.str.to_lowercase()), hashes(accounts)
-    places, known = index.find(keys)
+    """Those that the ledger knows only in another case, or with other leading zeros."""
+    places, known = index.find(_bare_keys(accounts))
     is_respelt = np.zeros(len(accounts), bool)
     is_respelt[places] = True
-    is_respelt[places[known == spellings[places]]] = False
-    note_accounts(accounts.filter(~np.isin(np.arange(len(accounts)), places)), index)
+    is_respelt[places[known == hashes(accounts)[places]]] = False
     return accounts.filter(is_respelt)
 
 
 def note_accounts(accounts: pl.Series, index: Index) -> list[str]:
     """Makes these spellings known. Returns the index's files."""
-    index.add(hashes(accounts.str.to_lowercase()), hashes(accounts))
+    index.add(_bare_keys(accounts), hashes(accounts))
     index.finish()
     return index.runs
 
 
+def _bare_keys(accounts: pl.Series) -> np.ndarray:
+    """A spreadsheet drops the zeros before a number, in any part of an id."""
+    bare = accounts.str.to_lowercase().str.replace_all(r"(^|/)0+(\d+)\b", "${1}${2}")
+    return hashes(bare)
+
+
 def hold_respelt(rows: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
     for side in ("sender", "receiver") if len(accounts) else ():
-        why = pl.format("earlier payments have the account {} in another case", quoted(side))
-        rows = hold(rows, "same_case", pl.col(side).is_in(accounts.implode()), why)
+        why = pl.format(
+            "earlier payments have the account {} in another case, or with other zeros",
+            quoted(side),
+        )
+        rows = hold(rows, "same_accounts", pl.col(side).is_in(accounts.implode()), why)
     return rows
 
 

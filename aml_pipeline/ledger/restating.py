@@ -7,6 +7,7 @@ import polars as pl
 
 from aml_pipeline.ledger.claims import Claim, count_days, thin_below
 from aml_pipeline.ledger.contents import Batch
+from aml_pipeline.ledger.intake import rows_by_day
 from aml_pipeline.ledger.listing import SourceFiles
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.version import LedgerVersion, sum_by
@@ -49,11 +50,11 @@ class _Search:
         tried = {(batch.name, batch.digest): batch for batch in arrived}
         for old in earlier:
             again = tried.get((old.name, old.digest))
-            # An increment that was held did not move the watermark, so the next has its rows.
-            is_fetched_again = arrived and old.held_by and old.kind == "increment"
-            if is_fetched_again or (again and (old.held_by or not again.held_by)):
+            if arrived and old.is_fetched_again:
+                self.withdrawal.mended.add(old.number)
+            if again and (old.held_by or not again.held_by):
                 self.withdrawal.take_whole(old.number)
-        earlier = [batch for batch in earlier if batch.number not in self.withdrawal.mended]
+        earlier = [batch for batch in earlier if batch.number not in self.withdrawal.spans]
         # Rows must not leave while what replaces them is held.
         if not earlier or not current or any(batch.held_by for batch in current):
             return
@@ -74,8 +75,10 @@ class _Search:
             return
         spans = [(max(day, first), min(day + DAY - 1, last)) for day in days]
         self.withdrawal.spans[claim.old.number] = spans
-        has_most = 2 * sum(claim.days[day]["old"] for day in days) >= claim.old.sound_rows
-        if has_most and days[0] <= claim.old.span[0] + DAY:
+        left = claim.old.sound_rows - claim.old_rows(days)
+        if claim.has_most(days) and claim.is_rewrite and left:
+            self.withdrawal.left_over[claim.old.path] = left
+        if claim.has_most(days) and days[0] <= claim.old.span[0] + DAY:
             self.withdrawal.mended.add(claim.old.number)
             # The versions in between, of which no row was sound, are mended too.
             for batch in batches:
@@ -99,7 +102,8 @@ class _Search:
             if old.span and old.span[0] <= span[1] and old.span[1] >= first:
                 is_rewrite = is_named and old.number in self.ended and last <= old.span[1]
                 covers_it = is_named and first <= old.span[0] and last >= old.span[1]
-                self.claims.append(Claim(old, arrived, span, thin, is_rewrite, covers_it))
+                may_change_all = (is_rewrite or covers_it) and not self.ledger.contents.has_ids
+                self.claims.append(Claim(old, arrived, span, thin, is_rewrite, may_change_all))
 
     def _follow_log(self, earlier: list[Batch], current: list[Batch]) -> None:
         """A Delta log says exactly what was deleted. But the oldest rows may only have aged out."""
@@ -114,7 +118,7 @@ class _Search:
     def _first_full_day(self, batches: list[Batch]) -> int:
         """The first time on the first day of which these batches have more than some late rows."""
         pages, numbers = self.ledger.contents.pages, {batch.number for batch in batches}
-        usual = [rows for page in pages for rows, _ in page.days.values()]
+        usual = list(self.ledger.contents.rows_by_day().values())
         thin, counts = thin_below(usual or [0]), self._new_rows_by_day(batches)
         first = min((batch.span[0] for batch in batches if batch.span), default=-FOREVER)
         for page in (page for page in pages if numbers.intersection(page.batches)):
@@ -125,5 +129,4 @@ class _Search:
         return max(first, min((day for day, rows in counts.items() if rows >= thin), default=first))
 
     def _new_rows_by_day(self, batches: list[Batch]) -> Counter[int]:
-        own = self.days.filter(pl.col(BATCH).is_in([batch.number for batch in batches]))
-        return Counter(dict(own.group_by(pl.col("first") // DAY * DAY).agg(pl.sum("rows")).rows()))
+        return rows_by_day(self.days.filter(pl.col(BATCH).is_in([b.number for b in batches])))

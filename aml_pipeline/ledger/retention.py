@@ -1,21 +1,24 @@
 """Which rows are too old to keep, and which belong to someone who was forgotten."""
 
 import time
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from aml_pipeline.ledger.contents import Span
+from aml_pipeline.ledger.claims import thin_below
 from aml_pipeline.ledger.index import hashes
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.settings.clock import DAY, FOREVER, SECOND
 
 
-def kept_from(span: Span | None, retention: int | None, is_dated: bool) -> int:
-    """The first time that is kept. A date in the future must not hurry the end of older rows."""
-    if not span or retention is None:
+def kept_from(rows_by_day: Mapping[int, int], retention: int | None, is_dated: bool) -> int:
+    """The first time that is kept. A few mistyped dates must not hurry the end of older rows."""
+    if not rows_by_day or retention is None:
         return -FOREVER
-    now = min(span[1], int(time.time()) * SECOND) if is_dated else span[1]
+    thin = thin_below(list(rows_by_day.values()))
+    latest = max(day for day, rows in rows_by_day.items() if rows >= thin)
+    now = min(latest, int(time.time()) * SECOND) if is_dated else latest
     return (now - retention) // DAY * DAY
 
 

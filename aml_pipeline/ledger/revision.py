@@ -29,7 +29,7 @@ from aml_pipeline.sources.tables import BATCH
 
 _IS_NEW, _LEAVES, _CHANGES = "is_new", "leaves", "changes"
 # These are judged once, on arrival, since the ledger's growth must not make a typo plausible.
-_LASTING_RULES = ["plausible_dates", "same_case"]
+_LASTING_RULES = ["plausible_dates", "same_accounts"]
 
 Rows = Callable[[pl.DataFrame], pl.DataFrame]
 Choose = Callable[[pl.DataFrame], pl.Series]
@@ -55,7 +55,7 @@ class Revision:
     removed: int = 0  # how many standing rows have left
 
     def apply(self) -> None:
-        if self._has_ids:
+        if self.after.has_ids:
             for page in self.reviewed:
                 changing = self._stored(page).filter(_CHANGES)
                 self.ids.add(hashes(changing["id"]), changing["time"].to_numpy())
@@ -79,10 +79,6 @@ class Revision:
     @property
     def _pages(self) -> list[Page]:
         return self.before.contents.pages
-
-    @property
-    def _has_ids(self) -> bool:
-        return "id" in self.after.reading["columns"]
 
     @cached_property
     def _decisions(self) -> pl.DataFrame:
@@ -140,17 +136,17 @@ class Revision:
         """Applies the user's decisions to forget a row, or to give it an id of its own."""
         if self._decisions.is_empty():
             return rows
-        decision = decided(rows, self._decisions, self._has_ids).zip_with(
+        decision = decided(rows, self._decisions, self.after.has_ids).zip_with(
             rows[_CHANGES], pl.Series([None], dtype=pl.String)
         )
         return rows.with_columns(
-            id=pl.when(decision == OWN_ID).then(row_key(self._has_ids)).otherwise("id"),
+            id=pl.when(decision == OWN_ID).then(row_key(self.after.has_ids)).otherwise("id"),
             **{_LEAVES: pl.col(_LEAVES) | decision.eq_missing(FORGET)},
         )
 
     def _settle(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Judges the rows whose id has a row that came, left or changed. The rest stay as is."""
-        key = "id" if self._has_ids else "tie"
+        key = "id" if self.after.has_ids else "tie"
         is_open = rows[_CHANGES]
         if not is_open.all():
             is_open = rows[key].is_in(rows[key].filter(is_open).implode())
@@ -165,10 +161,10 @@ class Revision:
             (pl.col(RULE).is_null() & ~pl.col(_IS_NEW)).alias(WAS_ADMITTED),
             pl.col(RULE).eq_missing("no_reused_ids").alias(WAS_REUSED),
         )
-        is_admitted = decided(rows, self._decisions, self._has_ids).eq_missing(ADMIT)
+        is_admitted = decided(rows, self._decisions, self.after.has_ids).eq_missing(ADMIT)
         still_holds = pl.col(RULE).is_in(_LASTING_RULES) & ~is_admitted
         rows = rows.with_columns(pl.when(still_holds).then(pl.col(RULE, REASON)).name.keep())
-        if not self._has_ids:
+        if not self.after.has_ids:
             rows = rows.with_columns(make_ids(rows, exports.gather(rows[BATCH])))
         return settle_ids(self._hold_unusable(rows))
 

@@ -6,6 +6,7 @@ from aml_pipeline.ledger.contents import Contents
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import LedgerSource, Spelling
+from aml_pipeline.sources.conventions import SETTLED
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.tables import BATCH
 
@@ -46,6 +47,6 @@ def files_to_read_again(before: LedgerVersion, after: Contents, has_news: bool) 
 
 def _only_confirms(before: Contents, name: str, value: Any) -> bool:
     """Whether a new setting cannot change a file that was read without a fault."""
-    if name not in ("date_order", "decimal_mark") or before.spelling.get(name) is not None:
+    if name not in SETTLED or before.spelling.get(name) is not None:
         return False
     return getattr(before.conventions, name) in (value, "mixed")

@@ -8,10 +8,10 @@ import polars as pl
 import pyarrow as pa
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.ledger.plausibility import lacks_rate
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.coverage import why_unscorable
+from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.input_columns import input_columns
 from aml_pipeline.model.package import Package
 from aml_pipeline.model.stored_history import conventions_for, find_ledger, joined_with_ledger
@@ -82,10 +82,10 @@ def _score_payments(package: Package, tables: Tables, ledger: LedgerVersion | No
     else:
         table, known_times = package.score(tables).table(), given["time"].sort().to_numpy()
     table = table.with_columns(why_unscorable(card, known_times, table["time"].to_numpy()))
-    unrated = given.filter(lacks_rate(card.rated_currencies))
-    no_rate = pl.lit("The model has no exchange rate for the currency of a payment of this case.")
-    is_unrated = _is_case_of(unrated, card)
-    table = table.with_columns(reason=pl.when(is_unrated).then(no_rate).otherwise("reason"))
+    for _, faulty in implausible_rows(given, card, ledger).group_by("rule", maintain_order=True):
+        why = pl.lit(f"A payment of this case has a fault of this kind: {faulty['reason'][0]}.")
+        is_affected = _is_case_of(faulty, card)
+        table = table.with_columns(reason=pl.when(is_affected).then(why).otherwise("reason"))
     return table.filter(_is_case_of(given, card))
 
 

@@ -8,9 +8,9 @@ import polars as pl
 from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
-from aml_pipeline.ledger.plausibility import lacks_rate
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.stored_history import conventions_for
 from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary
 from aml_pipeline.scoring.history import GraphHistory, History
@@ -61,10 +61,12 @@ def _read_payments(
     payments = refuse_invalid(tables, source.max_bad_rows)["payments"]
     if len(tables["rejected"]):
         calendar.run.log(f"{len(tables['rejected']):,} rows are in quarantine")
-    for row in payments.filter(lacks_rate(ledger.contents.rated_currencies)).iter_rows(named=True):
+    card = calendar.card.with_rates(calendar.run.settings.features.exchange_rates)
+    if len(faulty := implausible_rows(payments, card, ledger)):
+        row = faulty.row(0, named=True)
         raise UserError(
-            f"{row['file']}, line {row['line']}: the currency {row['currency']!r} has no exchange "
-            "rate. Correct it, or add its rate to features.exchange_rates."
+            f"{row['file']}, line {row['line']}: {row['reason']}. "
+            "Correct it. A new currency needs a rate in features.exchange_rates."
         )
     return payments
 

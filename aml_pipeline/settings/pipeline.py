@@ -131,8 +131,8 @@ class _Settings(Section):
     retention: Duration | None = Field(
         None,
         pattern="^[1-9]",
-        description="How long the ledger keeps a payment, counted back from its latest. For ever "
-        "by default.",
+        description="How long the ledger keeps a payment, counted back from its latest day. "
+        "For ever by default.",
     )
     expectations: DataPath | None = Field(
         None, description="The JSON file of a Great Expectations suite for each payments file."

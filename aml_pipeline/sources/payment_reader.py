@@ -4,15 +4,17 @@ Each file is a batch, and the caller gives it a number. Parsing costs a small fi
 large one, so small files are pooled and parsed together.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, combinations
 
 import polars as pl
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerSource
-from aml_pipeline.sources.conventions import Conventions
+from aml_pipeline.sources.conventions import SETTLED, Conventions, Marks
 from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.payments import declared_columns, read_payments, without_labels
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError, read_chunks
@@ -22,6 +24,7 @@ from aml_pipeline.sources.values.times import TimeReader
 Mend = Callable[[RawTable], RawTable]
 Numbered = tuple[int, RawTable]
 
+_DATE_MARK = re.compile(r"\s*\d\d?([-/.])\d\d?\1")
 _POOLED_ROWS = 200_000
 _MOST_TYPOS = 0.1  # a greater share of dates that cannot be read shows another convention
 
@@ -41,6 +44,7 @@ class _Reading:
     payments: pl.DataFrame
     rejected: pl.DataFrame
     shown: dict[str, str]
+    marks: Marks
     dated: bool | None
 
     @property
@@ -103,7 +107,7 @@ class PaymentReader:
         """A file in which anything is amiss is read again alone, since it may be spelt apart."""
         alike: dict[tuple, list[Numbered]] = {}
         for batch, table in pool:
-            key = (table.delimiter, *table.cells.schema.items())
+            key = (*self._marks(table).values(), *table.cells.schema.items())
             alike.setdefault(key, []).append((batch, table))
         for members in alike.values():
             payments, amiss = self._read_together(members)
@@ -125,7 +129,7 @@ class PaymentReader:
         origins = origins.with_columns(line=pooled.lines)
         rows = pl.int_range(len(pooled.lines), eager=True)
         try:
-            reading = self._parse(replace(pooled, lines=rows, evidence={}), by_convention=True)
+            reading = self._parse(replace(pooled, lines=rows, evidence={}))
             self.conventions.refuse_change(reading.shown, "")
         except UserError:
             return None, set(batches)
@@ -155,29 +159,42 @@ class PaymentReader:
 
     def _best_reading(self, table: RawTable) -> _Reading:
         """By the conventions, unless the rows show another spelling more than a typo could."""
-        usual = self._parse(table, by_convention=True)
-        if not usual.lost or self.conventions.fill_in(self.source) == self.source:
-            return usual
-        try:
-            own = self._parse(table, by_convention=False)
-        except UserError:
-            return usual
-        both = usual.payments.join(own.payments, on="line")
-        rescued = usual.lost - own.lost
-        if own.shown.get("date_order", self.conventions.date_order) != self.conventions.date_order:
-            return own if rescued > _MOST_TYPOS * len(table.lines) else usual
-        return own if rescued > (both["tie"] != both["tie_right"]).sum() else usual
+        best = usual = self._parse(table)
+        applied = [name for name in SETTLED if getattr(self.conventions, name)]
+        for count in range(1, len(applied) + 1):
+            for ignored in combinations(applied, count):
+                if not best.lost:
+                    return best
+                with suppress(UserError):
+                    own = self._parse(table, ignored)
+                    if own.lost < best.lost and self._outweighs(own, usual, len(table.lines)):
+                        best = own
+        return best
 
-    def _parse(self, table: RawTable, by_convention: bool) -> _Reading:
-        source = self.conventions.fill_in(self.source) if by_convention else self.source
+    def _outweighs(self, own: _Reading, usual: _Reading, rows: int) -> bool:
+        rescued, order = usual.lost - own.lost, self.conventions.date_order
+        if own.shown.get("date_order", order) != order:
+            return rescued > _MOST_TYPOS * rows
+        both = usual.payments.join(own.payments, on="line")
+        return rescued > (both["tie"] != both["tie_right"]).sum()
+
+    def _parse(self, table: RawTable, ignored: Collection[str] = ()) -> _Reading:
+        marks = self._marks(table)
+        followed = [name for name in self.conventions.fitting(marks) if name not in ignored]
+        source = self.conventions.fill_in(self.source, followed)
         table = replace(table, spelling=source, faults=list(table.faults), shown={})
         times = TimeReader(source.time_unit, self.conventions.dated)
         payments = read_payments(table, source, times)
-        return _Reading(payments, table.rejected(), table.shown, times.dated)
+        return _Reading(payments, table.rejected(), table.shown, marks, times.dated)
+
+    def _marks(self, table: RawTable) -> Marks:
+        times = table.cells[self.source.columns.time[0]]
+        found = _DATE_MARK.match(str(times[0])) if len(times) else None
+        return {"date_order": found[1] if found else None, "decimal_mark": table.delimiter}
 
     def _accept(self, reading: _Reading) -> None:
         self.conventions.dated = reading.dated
-        self.conventions.learn(reading.shown)
+        self.conventions.learn(reading.shown, reading.marks)
 
 
 def _number(batch: int) -> pl.Expr:

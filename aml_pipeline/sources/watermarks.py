@@ -1,6 +1,7 @@
 """The highest value of a watermark column, and the text that keeps it until the next fetch."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -18,6 +19,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "datetime": datetime.fromisoformat,
     "bytes": bytes.fromhex,
 }
+# A number without leading zeros, or a date that does not begin with its year.
+_SORTS_WRONGLY = re.compile(r"[1-9]\d{0,6}|\d\d?[-/.]\d\d?[-/.].*")
 
 
 @dataclass
@@ -56,6 +59,11 @@ class Watermark:
             raise self._unusable() from None
         if self.value is not None and type(self.value).__name__ not in _READERS:
             raise self._unusable()
+        if isinstance(self.value, str) and _SORTS_WRONGLY.fullmatch(self.value):
+            raise UserError(
+                f"The watermark {self.column!r} is text such as {self.value!r}, which does not "
+                "rise with time: '10' sorts before '9'. Cast it to a number or a time in the query."
+            )
 
     def _unusable(self) -> UserError:
         return UserError(

@@ -43,12 +43,12 @@ ADMISSION_RULES = {
     "unique_ids": "No file has one id on two different payments.",
     "no_reused_ids": "A payment with a known id looks like the one that it corrects.",
     "known_currencies": "Every payment is in a currency that has an exchange rate.",
-    "same_case": "No account that the ledger knows comes in another case.",
+    "same_accounts": "No account that the ledger knows comes in another case, or with other zeros.",
 }
 # What the other rules hold cannot be read or scored as it is.
 ADMISSIBLE_RULES = [
     *("same_conventions", "meets_expectations", "plausible_dates"),
-    *("unique_ids", "no_reused_ids", "same_case"),
+    *("unique_ids", "no_reused_ids", "same_accounts"),
 ]
 ARRIVAL_RULES = {
     "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",

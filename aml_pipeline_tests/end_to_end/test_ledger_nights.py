@@ -88,7 +88,7 @@ def passes(home, name):
         return instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
 
 
-def test_archived_files_give_the_same_cases_and_the_same_scores(home, trained, usual):
+def test_archived_files_give_the_same_accountss_and_the_same_scores(home, trained, usual):
     archive_files(home)
     [result] = train(home, {"gbdt.leaves": 3})["evaluation"]["results"]
     columns = ["case_id", "part", "label"]

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import polars as pl
 import pytest
@@ -126,7 +128,7 @@ def test_a_job_that_is_run_again_replaces_its_parts(book, looks_between):
 def test_a_part_that_is_archived_as_another_comes_stays(book):
     book.deliver("part-00000.csv", payments_of(1))
     book.remove("part-00000.csv")
-    book.deliver("part-00001.csv", ["x" + row for row in payments_of(1)])
+    book.deliver("part-00001.csv", [f"x{row}1" for row in payments_of(1)])
     assert len(book.payments()) == 20
 
 
@@ -302,3 +304,49 @@ def test_a_ledger_with_payments_that_no_other_has_is_never_pruned(book):
     book.configure(ids=False).aml("admit", "--anew")
     prune(book.home, dry_run=False)
     assert len(shelf_of(book.run).all()) == 2
+
+
+@WITH_AND_WITHOUT_IDS
+def test_rows_dated_ahead_and_behind_take_no_night_back(book, ids):
+    ahead, late = [f"f{day},{at(day, 2)},c,d,7" for day in (2, 15)], [f"late,{at(0)},c,d,8"]
+    book.configure(ids).deliver("today.csv", payments_of(1) + ahead)
+    book.deliver("today.csv", payments_of(2) + late)
+    assert sorted(book.payments()["amount"]) == total(payments_of(1), payments_of(2), ahead, late)
+
+
+def test_a_second_delivery_of_a_day_with_other_ids_adds_to_the_first(book):
+    book.deliver("today.csv", payments_of(1))
+    book.deliver("today.csv", [f"x{row}1" for row in payments_of(1)])
+    assert len(book.payments()) == 20
+
+
+def test_a_row_that_a_mend_leaves_outside_its_span_is_named(book):
+    book.deliver("day 1.csv", payments_of(1))
+    book.write("day 1.csv", payments_of(1)[:-1])
+    assert "aml forget bank --gone --file 'day 1.csv'" in book.aml("admit").stderr
+    book.aml("forget", "--gone", "--file", "day 1.csv", "--yes")
+    assert book.ids() == ids_of(payments_of(1)[:-1])
+
+
+def test_a_watermark_waits_for_an_unreadable_row(book):
+    def execute(statement):
+        with closing(sqlite3.connect(book.folder / "bank.db")) as database, database:
+            database.execute(statement)
+
+    query = {"url": "sqlite:///bank.db", "query": "select * from paid", "watermark": "load"}
+    book.configure(path=None, sql=query)
+    execute('create table paid (id, time, "from", "to", amount, load)')
+    for number, amount in enumerate(["5", "'much'", "7"]):
+        execute(
+            f"insert into paid values ('p{number}', '{at(number)}', 'a', 'b', {amount}, {number})"
+        )
+        book.admit()
+    assert (book.amounts(), len(book.held())) == ({"p0": 5, "p2": 7}, 1)
+    execute("update paid set amount = 6 where id = 'p1'")
+    book.admit()
+    assert (book.amounts(), book.held()) == ({"p0": 5, "p1": 6, "p2": 7}, [])
+    assert book.admit().rows_read == 1
+    execute("update paid set load = '9'")
+    book.aml("forget", "--all", "--yes")
+    with pytest.raises(UserError, match="'10' sorts before '9'"):
+        book.admit()

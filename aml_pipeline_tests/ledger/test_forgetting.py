@@ -71,6 +71,8 @@ def test_retention_counts_back_from_the_latest_sound_payment(book):
         book.deliver(f"day{day}.csv", payments_of(day))
     book.deliver("typo.csv", [f"far,{at(4000)},a,b,5"])
     book.deliver("day0.csv", payments_of(0)[::-1])
-    assert book.ids() == ids_of(*map(payments_of, range(2, 6)))
+    ahead = [f"ahead,{at(60)},a,b,5"]
+    book.deliver("month.csv", ahead)
+    assert book.ids() == ids_of(*map(payments_of, range(2, 6)), ahead)
     with pytest.raises(UserError, match="for good"):
         start_run(book.home, "bank", overrides={"retention": "1d"})

@@ -53,7 +53,7 @@ def test_a_stray_file_stays_held_as_the_ledger_nears_it_and_can_be_admitted(book
     book.deliver("later.csv", payments_of(150))
     book.deliver("day80.csv", payments_of(80))
     assert len(book.held()) == 10
-    assert book.aml("admit", "--rule", "same_case").returncode == 2
+    assert book.aml("admit", "--rule", "same_accounts").returncode == 2
     assert book.aml("admit", "--file", "later*").returncode == 0
     assert (book.held(), len(book.payments())) == ([], 40)
 
@@ -80,7 +80,7 @@ def test_reused_ids_take_no_payment_away(book):
     book.deliver("day30.csv", [*reused, f"new,{at(30)},a,b,1"])
     assert book.amounts() == before | {"new": 1}
     assert (
-        "day30.csv, line 2: id 'p0-0' belongs to another payment, on line 2 of day0.csv"
+        "day30.csv, line 2: id 'p0-0' belongs to another payment, which came on line 2 of day0.csv"
         in (book.failed()["no_reused_ids"])
     )
     book.deliver("day0.csv", payments_of(0)[::-1])
@@ -97,8 +97,8 @@ def test_two_payments_with_one_id_in_a_file_are_both_held(book):
 
 def test_an_account_in_another_case_is_held(book):
     book.deliver("day2.csv", [f"x,{at(2)},A1,b1,5", f"y,{at(2)},a1,NEW,5"])
-    assert "day2.csv, line 2" in book.failed()["same_case"]
-    assert "'A1'" in book.failed()["same_case"]
+    assert "day2.csv, line 2" in book.failed()["same_accounts"]
+    assert "'A1'" in book.failed()["same_accounts"]
     assert book.ids() == sorted([*ids_of(payments_of(0), payments_of(1)), "y"])
     book.aml("admit", "--held")
     book.deliver("day3.csv", [f"z,{at(3)},A1,b1,5"])
@@ -195,3 +195,24 @@ def test_a_held_file_stays_listed_when_the_next_night_overwrites_it(book):
         )
         book.deliver("today.csv", rows)
         assert (len(book.held()), book.failed()) == (still_held, {})
+
+
+def test_an_account_that_has_lost_its_zeros_is_held(book):
+    book.deliver("day2.csv", [f"x,{at(2)},0082,100,5"])
+    book.deliver("day3.csv", [f"y,{at(3)},82,100,5", f"z,{at(3)},820,1,5"])
+    assert book.held() == [("same_accounts", "day3.csv", 2)]
+
+
+def test_a_night_from_another_locale_follows_no_convention_blindly(book):
+    def night(name, row):
+        (book.folder / "in" / name).write_text(f"id;time;from;to;amount\n{row}\n")
+        book.admit()
+
+    book.deliver("day2.csv", dated("q", "02/27/2024"))
+    night("day3.csv", "r;03/04/2024;a;b;172,46")
+    assert (book.amounts()["r"], days_of(book, "r")) == (172.46, {"2024-03-04"})
+    night("day4.csv", "s;03.04.2024;a;b;5")
+    night("day5.csv", "t;2024-03-05;a;b;1.656")
+    assert [file for _, file, _ in book.held()] == ["day4.csv", "day5.csv"]
+    book.deliver("day6.csv", ['u,03/04/2024,a,b,"1,5"'])
+    assert book.amounts()["u"] == 1.5
