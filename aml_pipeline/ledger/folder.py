@@ -111,11 +111,7 @@ class LedgerFolder:
     def sweep(self, version: int | None, contents: Contents) -> None:
         """Removes what a killed writer left, and what only expired versions needed."""
         shutil.rmtree(self.path / "scratch", ignore_errors=True)
-        wanted = contents.files() | {
-            *_unexpired(contents),
-            *contents.id_index,
-            *contents.account_index,
-        }
+        wanted = contents.files() | _unexpired(contents).keys()
         wanted |= set() if version is None else {_version_file(version)}
         for pattern in ("payments/since=*/*", "aside/*", "index/*", "versions/*"):
             for path in self.path.glob(pattern):

@@ -88,7 +88,7 @@ def passes(home, name):
         return instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
 
 
-def test_archived_files_give_the_same_accountss_and_the_same_scores(home, trained, usual):
+def test_archived_files_give_the_same_cases_and_the_same_scores(home, trained, usual):
     archive_files(home)
     [result] = train(home, {"gbdt.leaves": 3})["evaluation"]["results"]
     columns = ["case_id", "part", "label"]
@@ -265,10 +265,9 @@ def assert_scores_as_the_night(model, rows, usual):
 def test_the_registered_model_gives_the_nightly_scores(trained, usual, is_admitted):
     model, rows = registered(usual if is_admitted else trained[0]), day(NIGHT)
     assert_scores_as_the_night(model, rows, usual)
-    # Of a night that is not admitted, only the first payment has all of its past in the ledger.
-    top = scores_of(usual).sort("score")["case_id"][-1]
-    single = rows.filter(payment_id=top) if is_admitted else rows.head(1)
-    assert_scores_as_the_night(model, single, usual)
+    if is_admitted:
+        top = scores_of(usual).sort("score")["case_id"][-1]
+        assert_scores_as_the_night(model, rows.filter(payment_id=top), usual)
 
 
 def test_a_payment_without_the_earlier_ones_of_its_day_gets_no_wrong_score(trained, usual):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.engine.outputs import FORMAT_VERSION
 from aml_pipeline.governance.prune import prune
@@ -32,6 +33,11 @@ def fill(folder):
     payments.filter(is_last).write_csv(folder / "next_day.csv")
     entry |= SHORT_MEMORY | {"path": "days", "alerts": {"budget": 4}, "detectors": ["gbdt"]}
     home = write_home(folder, {"bank": entry})
+    # The ledger also gets a replaced row and a held one, from a file that then goes.
+    stray = payments.head(1).with_columns(payment_id=pl.lit("stray"), time=pl.lit("2042-01-01"))
+    pl.concat([payments.head(1), stray]).write_csv(folder / "days" / "gone.csv")
+    start_run(home, "bank")
+    (folder / "days" / "gone.csv").unlink()
     for detectors in RECIPES:
         train(home, {"detectors": detectors})
     score(home.settings_file, "bank", [], folder / "scores.parquet", [])

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from aml_pipeline import load
 from aml_pipeline.commands.scoring import export_alerts, score
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.engine.outputs import FORMAT_VERSION, MANIFEST, read_output
@@ -14,7 +15,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.scoring.explain import explain
 from aml_pipeline.settings.home import Home
 from aml_pipeline.tracking.tracker import open_store
-from aml_pipeline_tests.runs import score_new, train
+from aml_pipeline_tests.runs import aml, score_new, train
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
@@ -69,3 +70,14 @@ def test_work_goes_on_from_it(home, tmp_path):
     assert_frame_equal(exported_alerts(home).tail(len(before)), before)
     assert train(home)["champion"]["champion_version"] == "1"
     assert open_store(home).get_model_version_by_alias("bank", "champion").tags["aml.model"] == "1"
+
+
+def test_its_ledger_stands_in_for_its_files(home, tmp_path):
+    history = pl.read_csv(tmp_path / "days" / "history.csv")
+    was_stored = (home.state / "ledgers").exists()
+    made = score_new(home)
+    assert (made["ledger"]["newly_read"], made["arrivals"]["pending"]) == (int(not was_stored), [])
+    assert ("plausible_dates" in aml(home, "held", "bank").stdout) == was_stored
+    (tmp_path / "days" / "history.csv").unlink()
+    payments = load("bank", "payments", home.settings_file).collect()
+    assert dict(payments["id", "amount"].rows()) == dict(history["payment_id", "amount"].rows())

@@ -64,7 +64,7 @@ def test_account_case_settles_them(two_cases, case, expected, payments):
     assert len(read_source(source)["payments"]) == payments
 
 
-def test_account_labels_are_read_in_the_same_accounts(tmp_path):
+def test_account_labels_are_read_in_the_same_case(tmp_path):
     path = write(tmp_path / "pay.csv", HEADER, "1,0xab,0xcd,5", "1,0xef,0xcd,5")
     listed = {"path": write(tmp_path / "sar.csv", "account", "0xAb", "0xef"), "id": "account"}
     with pytest.raises(UserError, match=r"differ only in case.*`account_case: lower`"):
