@@ -1,9 +1,9 @@
 """Brings a ledger up to date with its source, in one commit or none."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from aml_pipeline.ledger.index import Index
 from aml_pipeline.ledger.intake import Intake, rows_by_day
 from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
+from aml_pipeline.ledger.pacing import one_ahead
 from aml_pipeline.ledger.restating import find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
 from aml_pipeline.ledger.rows import row_schema, with_state
@@ -28,6 +29,7 @@ from aml_pipeline.ledger.withdrawal import Withdrawal
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources import attributes
 from aml_pipeline.sources.conventions import ChangedConventionError
+from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.formats import ledger_format, mapped_source
 from aml_pipeline.sources.payment_reader import PaymentReader
 from aml_pipeline.sources.places import open_place
@@ -118,7 +120,7 @@ class _Admission:
         spool = Spool(self.before.folder.scratch(), row_schema(after.reading["attributes"]))
         intake, as_written = Intake(self.mapped, spool, self.ids, self.log), set()
 
-        def opened() -> Any:
+        def opened() -> Iterator[tuple[int, DataFile]]:
             for number, table in listing.open_new(again):
                 if listing.new[-1].digest in after.as_written:
                     as_written.add(number)
@@ -126,8 +128,9 @@ class _Admission:
 
         mend = ledger_format(self.source).mend
         reader = PaymentReader(self.mapped, after.conventions, mend, as_written)
-        for parsed in reader.read(opened()):
-            intake.add(parsed)
+        with closing(one_ahead(reader.read(opened()))) as chunks:
+            for parsed in chunks:
+                intake.add(parsed)
         intake.flush()
         for batch in listing.new:
             batch.label_spelling = label_spelling(self.mapped)
@@ -219,7 +222,7 @@ class _Admission:
         def leaving(rows: pl.DataFrame) -> pl.Series:
             return withdrawal.chooses(rows) | rows.select(expired).to_series()
 
-        revision = Revision(self.before, after, self.ids, arriving, reviewed, leaving)
+        revision = Revision(self.before, after, self.ids, arriving, reviewed, leaving, self.log)
         revision.apply()
         return revision.removed
 

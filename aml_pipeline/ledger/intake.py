@@ -1,6 +1,5 @@
 """Parses new batches onto disk, and keeps in memory only what is needed to judge them."""
 
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from aml_pipeline.ledger.index import Index, hashes
+from aml_pipeline.ledger.pacing import RowCounter
 from aml_pipeline.ledger.rows import UNREADABLE
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.settings.clock import DAY
@@ -19,7 +19,6 @@ from aml_pipeline.sources.tables import BATCH
 _DAYS = pl.Schema({BATCH: pl.Int32(), "first": pl.Int64(), "last": pl.Int64(), "rows": pl.UInt32()})
 _SPOOLED_ROWS = 200_000
 _SAMPLED_ROWS = 2_000  # of each chunk
-_LOG_SECONDS = 10
 
 
 @dataclass
@@ -35,7 +34,7 @@ class Intake:
         self._days, self._rejected = [_DAYS.to_frame()], [UNREADABLE.to_frame()]
         self._accounts = [pl.Series("account", dtype=pl.String)]
         self._samples = [self.spool.schema.to_frame().select("time", "file", "line")]
-        self._rows, self._logged_at = 0, time.monotonic()
+        self._counter = RowCounter(self.log, "read")
 
     def add(self, parsed: Parsed) -> None:
         self._rejected.append(parsed.rejected)
@@ -57,10 +56,7 @@ class Intake:
         self.tally.update(attributes.tally(rows, self.source.attributes))
         sample = rows.select("time", "file", "line").gather_every(len(rows) // _SAMPLED_ROWS + 1)
         self._samples.append(sample)
-        self._rows += len(rows)
-        if time.monotonic() > self._logged_at + _LOG_SECONDS:
-            self.log(f"ledger: {self._rows:,} rows read")
-            self._logged_at = time.monotonic()
+        self._counter.add(len(rows))
 
     def days(self, batches: list[int]) -> pl.DataFrame:
         """For each day of each batch: its `first` time, its `last` time and its count of `rows`."""

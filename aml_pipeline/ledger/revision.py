@@ -6,6 +6,7 @@ The index of ids finds the few that do not, and those are gathered and judged fi
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -18,6 +19,7 @@ from aml_pipeline.ledger.contents import Contents, Page, Span
 from aml_pipeline.ledger.decisions import ADMIT, DECISIONS, FORGET, OWN_ID, decided, row_key
 from aml_pipeline.ledger.ids import WAS_ADMITTED, WAS_REUSED, settle_ids
 from aml_pipeline.ledger.index import Index, hashes
+from aml_pipeline.ledger.pacing import RowCounter, one_ahead
 from aml_pipeline.ledger.plausibility import hold_unusable
 from aml_pipeline.ledger.rows import REASON, RULE, STANDS
 from aml_pipeline.ledger.spool import Spool
@@ -52,6 +54,7 @@ class Revision:
     arriving: Arriving | None = None
     reviewed: list[Page] = field(default_factory=list)  # whose stored rows may leave or change
     leaving: Choose | None = None
+    log: Callable[[str], None] = lambda message: None
     removed: int = 0  # how many standing rows have left
 
     def apply(self) -> None:
@@ -66,15 +69,27 @@ class Revision:
         spans = [(page.first, page.last) for page in self.reviewed]
         spans += self.arriving.spans if self.arriving else []
         touched = at_times | self._pages_within(np.array(spans, np.int64).reshape(-1, 2))
-        written = []
-        for (first, last), rows in self._stretches(touched):
-            self.removed += int((rows[_LEAVES] & rows[STANDS]).sum())
-            parts = [self._settle(rows.filter(~_is_among(rows, scattered_ids, times)))]
-            parts += [some.filter(pl.col("time").is_between(first, last)) for some in scattered]
-            written += pages.write_pages(self.before.folder, pl.concat(parts))
+        written, counter = [], RowCounter(self.log, "stored")
+        settled = self._settled(
+            touched, scattered, lambda rows: _is_among(rows, scattered_ids, times)
+        )
+        with closing(one_ahead(settled)) as stretches:
+            for rows in stretches:
+                written += pages.write_pages(self.before.folder, rows)
+                counter.add(len(rows))
         kept = [page for place, page in enumerate(self._pages) if place not in touched]
         self.after.pages = sorted([*kept, *written], key=lambda page: page.first)
         self.after.id_index = self.ids.runs
+
+    def _settled(
+        self, places: set[int], scattered: list[pl.DataFrame], is_scattered: Choose
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of these pages as they are to be stored, a stretch at a time."""
+        for (first, last), rows in self._stretches(places):
+            self.removed += int((rows[_LEAVES] & rows[STANDS]).sum())
+            parts = [self._settle(rows.filter(~is_scattered(rows)))]
+            parts += [some.filter(pl.col("time").is_between(first, last)) for some in scattered]
+            yield pl.concat(parts)
 
     @property
     def _pages(self) -> list[Page]:
