@@ -52,7 +52,8 @@ class _Search:
             again = tried.get((old.name, old.digest))
             if arrived and old.is_fetched_again:
                 self.withdrawal.mended.add(old.number)
-            if again and (old.held_by or not again.held_by):
+            # A setting under which nothing can be read must not cost the rows that were.
+            if again and (again.sound_rows or not old.sound_rows):
                 self.withdrawal.take_whole(old.number)
         earlier = [batch for batch in earlier if batch.number not in self.withdrawal.spans]
         # Rows must not leave while what replaces them is held.

@@ -172,6 +172,14 @@ def test_a_file_that_comes_back_is_read_under_todays_settings(book):
     assert book.deliver("a.csv", rows).rows_read == 3
 
 
+def test_a_setting_that_reads_nothing_takes_nothing_back(book):
+    book.deliver("today.csv", payments_of(1))
+    book.configure(date_format="%y%m%d").admit()
+    assert (len(book.payments()), list(book.failed())) == (10, ["readable_rows"])
+    book.configure().admit()
+    assert (len(book.payments()), book.held()) == (10, [])
+
+
 def test_naming_the_decimal_mark_mends_what_was_read_without_it(book):
     book.deliver("a.csv", [f"p,{at(0)},a,b,1.234"])
     book.configure(decimal_mark=",").admit()
