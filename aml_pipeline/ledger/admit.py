@@ -1,40 +1,35 @@
 """Brings a ledger up to date with its source, in one commit or none."""
 
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
 from aml_pipeline.engine.fingerprints import file_digest
-from aml_pipeline.errors import UserError
 from aml_pipeline.ledger import plausibility, retention
 from aml_pipeline.ledger.contents import Batch, Page, Span
-from aml_pipeline.ledger.doubts import doubt_bookings
+from aml_pipeline.ledger.first_files import refuse_bad_start
 from aml_pipeline.ledger.index import Index
 from aml_pipeline.ledger.intake import Intake, rows_by_day
 from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
-from aml_pipeline.ledger.pacing import one_ahead
+from aml_pipeline.ledger.new_batches import apply_suite, read_new_batches
 from aml_pipeline.ledger.restating import find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
 from aml_pipeline.ledger.rows import row_schema, with_state
 from aml_pipeline.ledger.shelf import Shelf
-from aml_pipeline.ledger.spelling import files_to_read_again, label_spelling, spelling_of
+from aml_pipeline.ledger.spelling import files_to_read_again, spelling_of
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.ledger.withdrawal import Withdrawal
+from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources import attributes
-from aml_pipeline.sources.conventions import ChangedConventionError
-from aml_pipeline.sources.data_file import DataFile
-from aml_pipeline.sources.formats import ledger_format, mapped_source
-from aml_pipeline.sources.payment_reader import PaymentReader
+from aml_pipeline.sources.formats import mapped_source
 from aml_pipeline.sources.places import open_place
 from aml_pipeline.sources.tables import BATCH
-from aml_pipeline.validation.time_unit import doubt_time_unit
 
 Log = Callable[[str], None]
 
@@ -72,6 +67,8 @@ def admit(
 
 @dataclass
 class _Admission:
+    """It works on `after`, a copy of the latest contents, which becomes the next version."""
+
     shelf: Shelf
     source: PaymentsSource
     standards: Standards
@@ -82,13 +79,13 @@ class _Admission:
     def __post_init__(self) -> None:
         self.after, self.mapped = self.listing.contents, mapped_source(self.source)
         self.ids = Index(self.before.folder, self.after.id_index)
+        self._first_kept = -FOREVER  # `_revise` sets it, once the new rows' dates are known
+        self._unreadable_batches: set[int] = set()
 
     def run(self, accept_losses: bool) -> Admitted:
         before, after = self.before, self.after
         intake = self._read()
-        sound = [batch for batch in self.listing.new if not batch.held_by]
-        if before.number is None:
-            self._refuse_bad_start(intake, sound)
+        sound = self.listing.sound
         days = intake.days([batch.number for batch in sound])
         spans = plausibility.plausible_spans(days, before.contents, self.standards.max_gap)
         self._describe(sound, days, spans)
@@ -118,63 +115,13 @@ class _Admission:
         after.suite = file_digest(suite) if suite else None
         again = files_to_read_again(self.before, after, has_news=bool(listing.changed()))
         spool = Spool(self.before.folder.scratch(), row_schema(after.reading["attributes"]))
-        intake, as_written = Intake(self.mapped, spool, self.ids, self.log), set()
-
-        def opened() -> Iterator[tuple[int, DataFile]]:
-            for number, table in listing.open_new(again):
-                if listing.new[-1].digest in after.as_written:
-                    as_written.add(number)
-                yield number, table
-
-        mend = ledger_format(self.source).mend
-        reader = PaymentReader(self.mapped, after.conventions, mend, as_written)
-        with closing(one_ahead(reader.read(opened()))) as chunks:
-            for parsed in chunks:
-                intake.add(parsed)
-        intake.flush()
-        for batch in listing.new:
-            batch.label_spelling = label_spelling(self.mapped)
-            if error := reader.unlabelled.get(batch.number):
-                batch.no_labels = listing.place.shown(str(error))
-            if error := reader.refused.get(batch.number):
-                is_change = isinstance(error, ChangedConventionError)
-                batch.held_by = "same_conventions" if is_change else "readable_files"
-                batch.held_because = listing.place.shown(str(error))
+        intake = Intake(self.mapped, spool, self.ids, self.log)
+        read_new_batches(listing, again, intake)
         if suite:
-            self._apply_suite()
-        attributes.settle(after.conventions, intake.tally)
+            apply_suite(listing, suite)
+        if self.before.number is None:
+            refuse_bad_start(listing, intake, self.standards.is_trained)
         return intake
-
-    def _apply_suite(self) -> None:
-        readable = [batch for batch in self.listing.new if not batch.held_by]
-        if not readable:
-            return
-        from aml_pipeline.validation.own_suite import OwnSuite
-
-        assert self.standards.suite
-        suite, source = OwnSuite(self.standards.suite), self.after.conventions.fill_in(self.mapped)
-        for batch, table in self.listing.tables_of(readable):
-            unmet = suite.check(table, source)
-            batch.unmet = {one.check: self.listing.place.shown(one.message) for one in unmet}
-            critical = [batch.unmet[one.check] for one in unmet if one.is_critical]
-            if critical and batch.digest not in self.after.as_written:
-                batch.held_by, batch.held_because = "meets_expectations", " ".join(critical)
-
-    def _refuse_bad_start(self, intake: Intake, sound: list[Batch]) -> None:
-        """Trouble with the first files is more likely in the settings, so nothing is stored."""
-        if not self.listing.new:
-            pattern = self.listing.place.pattern
-            raise UserError(f"{pattern}: there is no such file, or no table in it. Correct `path`.")
-        unreadable = [batch for batch in self.listing.new if batch.held_by == "readable_files"]
-        doubts = [doubt_bookings(self.listing, sound, self.mapped)] if sound else []
-        clock = self.source.clock(bool(self.after.conventions.dated))
-        doubts.append(doubt_time_unit(intake.sample(), clock))
-        if unreadable and not (sound and self.standards.is_trained):
-            raise UserError(unreadable[0].held_because)
-        for doubt in filter(None, doubts):
-            if not self.standards.is_trained:
-                raise UserError(doubt)
-            self.log(f"{doubt} Until then, the dataset is read as it was trained.")
 
     def _describe(self, sound: list[Batch], days: pl.DataFrame, spans: list[Span]) -> None:
         is_sound = plausibility.is_within(pl.col("first"), spans)

@@ -49,6 +49,11 @@ class SourceFiles:
             if name not in self.paths and own[0].kind == "file" and not own[0].held_by
         }
 
+    @property
+    def sound(self) -> list[Batch]:
+        """The new batches that are not held as a whole."""
+        return [batch for batch in self.new if not batch.held_by]
+
     def changed(self) -> set[str]:
         """The files that are new, or may have changed. None of them is read for this."""
         known = {name: own[0].stamp for name, own in self._latest.items() if own[0].is_current}

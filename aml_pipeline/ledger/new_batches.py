@@ -1,0 +1,59 @@
+"""Reads a source's new files, and holds those that cannot be taken as a whole."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from aml_pipeline.ledger.intake import Intake
+from aml_pipeline.ledger.listing import SourceFiles
+from aml_pipeline.ledger.pacing import one_ahead
+from aml_pipeline.ledger.spelling import label_spelling
+from aml_pipeline.sources import attributes
+from aml_pipeline.sources.conventions import ChangedConventionError
+from aml_pipeline.sources.data_file import DataFile
+from aml_pipeline.sources.formats import ledger_format, mapped_source
+from aml_pipeline.sources.payment_reader import PaymentReader
+
+
+def read_new_batches(listing: SourceFiles, again: set[str], intake: Intake) -> None:
+    """Their rows go to `intake`. The files in `again` count as new even if they are unchanged."""
+    contents, source = listing.contents, mapped_source(listing.source)
+    as_written: set[int] = set()
+
+    def opened() -> Iterator[tuple[int, DataFile]]:
+        for number, table in listing.open_new(again):
+            if listing.new[-1].digest in contents.as_written:
+                as_written.add(number)
+            yield number, table
+
+    mend = ledger_format(listing.source).mend
+    reader = PaymentReader(source, contents.conventions, mend, as_written)
+    with closing(one_ahead(reader.read(opened()))) as chunks:
+        for parsed in chunks:
+            intake.add(parsed)
+    intake.flush()
+    attributes.settle(contents.conventions, intake.tally)
+    for batch in listing.new:
+        batch.label_spelling = label_spelling(source)
+        if error := reader.unlabelled.get(batch.number):
+            batch.no_labels = listing.place.shown(str(error))
+        if error := reader.refused.get(batch.number):
+            is_change = isinstance(error, ChangedConventionError)
+            batch.held_by = "same_conventions" if is_change else "readable_files"
+            batch.held_because = listing.place.shown(str(error))
+
+
+def apply_suite(listing: SourceFiles, suite_file: Path) -> None:
+    """It follows the reading, which settles the conventions that the suite's columns need."""
+    if not listing.sound:
+        return
+    from aml_pipeline.validation.own_suite import OwnSuite
+
+    contents, suite = listing.contents, OwnSuite(suite_file)
+    source = contents.conventions.fill_in(mapped_source(listing.source))
+    for batch, table in listing.tables_of(listing.sound):
+        unmet = suite.check(table, source)
+        batch.unmet = {one.check: listing.place.shown(one.message) for one in unmet}
+        critical = [batch.unmet[one.check] for one in unmet if one.is_critical]
+        if critical and batch.digest not in contents.as_written:
+            batch.held_by, batch.held_because = "meets_expectations", " ".join(critical)
