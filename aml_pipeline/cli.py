@@ -108,6 +108,7 @@ def held(name: str, out: str | None, config: Path | None) -> None:
 @aml.command()
 @click.argument("name")
 @click.option("--file", "files", multiple=True, metavar="GLOB", help="The rows of these files.")
+@click.option("--batch", "batches", multiple=True, type=int, help="The rows of one file version.")
 @click.option("--gone", is_flag=True, help="The rows that the source no longer has.")
 @click.option("--account", "accounts", multiple=True, metavar="ID", help="Its payments so far.")
 @click.option("--held", is_flag=True, help="What is held; --file and --rule narrow that.")

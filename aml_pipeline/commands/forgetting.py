@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 import polars as pl
 
-from aml_pipeline.admission.readings import shelf_of
+from aml_pipeline.admission.readings import shelf_of, training_source
 from aml_pipeline.commands.ledger import ledger_run
 from aml_pipeline.commands.terminal import is_terminal, printable, show
 from aml_pipeline.engine.activity import is_in_use, markers_lock
@@ -28,6 +28,7 @@ def forget(
     config: Path | None,
     dataset: str,
     files: Sequence[str],
+    batches: Sequence[int],
     gone: bool,
     accounts: Sequence[str],
     held: bool,
@@ -36,13 +37,20 @@ def forget(
     yes: bool,
 ) -> None:
     run, is_held = ledger_run(config, dataset), held or bool(rules)
-    if sum([is_held or gone or bool(files), bool(accounts), everything]) != 1 or (is_held and gone):
-        raise UserError("Say what to forget: --file, --gone, --held, --account or --all.")
+    if sum([is_held or gone or bool(files), bool(batches), bool(accounts), everything]) != 1 or (
+        is_held and gone
+    ):
+        raise UserError("Say what to forget: --file, --batch, --gone, --held, --account or --all.")
     selection = Selection(rules, files)
     if everything:
         _forget_everything(run, yes)
     elif accounts:
         _forget_accounts(run, accounts, yes)
+    elif batches:
+        # Each ledger numbers its batches itself, so the others know them by their files.
+        own = shelf_of(run).latest(training_source(run)).batches
+        chosen = {(own[number].name, own[number].digest) for number in batches if number in own}
+        _forget_files(run, lambda batch: (batch.name, batch.digest) in chosen, yes)
     elif is_held:
         _forget_held(run, selection, yes)
     else:
@@ -53,10 +61,14 @@ def _forget_files(run: Run, is_chosen: Callable[[Batch], bool], yes: bool) -> No
     def chosen(ledger: LedgerVersion) -> list[Batch]:
         return [b for b in ledger.contents.batches if is_chosen(b) and not b.is_forgotten]
 
-    batches = max(map(chosen, shelf_of(run).all()), key=len, default=[])
-    if not batches:
+    ledgers = [ledger for ledger in shelf_of(run).all() if chosen(ledger)]
+    if not ledgers:
         raise UserError(f"The ledger of {run.dataset} has no such file.")
-    what = f"the rows of {len(batches):,} files, such as {batches[0].name}"
+    batches = max(map(chosen, ledgers), key=len)
+    rows = max(
+        sum(one.contents.standing().get(b.number, 0) for b in chosen(one)) for one in ledgers
+    )
+    what = f"{rows:,} payments from {len(batches):,} versions of files, such as {batches[0].name}"
     with _forgetting(run, what, yes) as ledgers:
         removed = max(editing.forget_batches(ledger, is_chosen) for ledger in ledgers)
     click.echo(f"Forgot {removed:,} payments.")

@@ -1,6 +1,5 @@
 """Brings a ledger up to date with its source, in one commit or none."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -99,11 +98,11 @@ class _Admission:
         if after == before.contents:
             before.folder.sweep(before.number, before.contents)
             return Admitted(before)
-        for name, rows in withdrawal.left_over.items():
+        for batch, rows in withdrawal.left_over.items():
             self.log(
-                f"{name} no longer has {rows:,} earlier rows from outside the time that it now "
-                f"covers. They stay. If they were wrong, run: aml forget {self.shelf.dataset} "
-                f"--gone --file {shlex.quote(name)}"
+                f"{before.batches[batch].name} no longer has {rows:,} of its earlier rows. They "
+                "stay, since it no longer covers their time. If they were wrong, run: "
+                f"aml forget {self.shelf.dataset} --batch {batch}"
             )
         number = before.folder.commit(before.contents, after)
         ledger = LedgerVersion(before.folder, number, after)

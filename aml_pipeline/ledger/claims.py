@@ -6,6 +6,7 @@ resembles the earlier version, and for those that lie between such days.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,10 +30,9 @@ class Claim:
     span: Span  # that the new ones cover
     thin_below: float  # rows, for a day of the new ones
     is_rewrite: bool  # they directly follow it under its name, and end no later
-    # Without ids, a mend may change every row past knowing. Then only the counts can tell.
-    may_change_all: bool
-    # For each day of the overlap: its `old` rows, its `new` rows, and how many of the old ones
-    # come again with their id or content (`repeated`), or with their content (`unchanged`).
+    has_ids: bool
+    # For each day of the overlap: its `old` rows, its `new` rows, and how many of the old ones come
+    # again as the same payment (`repeated`), or with all of their content (`unchanged`).
     days: defaultdict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     @property
@@ -41,23 +41,42 @@ class Claim:
         return max(self.span[0], self.old.span[0]), min(self.span[1], self.old.span[1])
 
     def restated_days(self) -> list[int]:
-        alike = {day for day, rows in self.days.items() if self._repeats(rows)}
-        as_full = [day for day, n in self.days.items() if n["old"] / 2 <= n["new"] <= n["old"] * 2]
-        if self.may_change_all and self.has_most(as_full):
-            alike.update(as_full)
+        alike = self._alike_days()
         full = [day for day in alike if self.days[day]["new"] >= self.thin_below]
-        between = {day for day in self.days if full and min(full) < day < max(full)}
+        # A day that has dropped out of a rolling export also lies between a late row and the rest.
+        anchors = alike if self.is_rewrite and not self._lacks_full_day(alike) else full
+        between = {day for day in self.days if anchors and min(anchors) < day < max(anchors)}
         return sorted(alike | between)
 
-    def old_rows(self, days: list[int]) -> int:
+    def old_rows(self, days: Iterable[int]) -> int:
         return sum(self.days[day]["old"] for day in days)
 
-    def has_most(self, days: list[int]) -> bool:
+    def has_most(self, days: Iterable[int]) -> bool:
         return 2 * self.old_rows(days) >= self.old.sound_rows
 
-    def _repeats(self, rows: Counter[str]) -> bool:
-        mostly_drops_rows = 2 * rows["unchanged"] > rows["new"]
-        return 2 * rows["repeated"] >= rows["old"] > 0 or (mostly_drops_rows and self.is_rewrite)
+    def _alike_days(self) -> set[int]:
+        days, total, alike = self.days.items(), sum(self.days.values(), Counter[str]()), set()
+        if _repeats_most(total):
+            alike |= {day for day, rows in days if _repeats_most(rows)}
+        if self.is_rewrite and _mostly_drops_rows(total):
+            alike |= {day for day, rows in days if rows["unchanged"]}
+        # Without ids, a mend may change every row past knowing. Then only the counts can tell.
+        as_full = {day for day, rows in days if rows["old"] / 2 <= rows["new"] <= rows["old"] * 2}
+        if self.is_rewrite and not self.has_ids and self.has_most(as_full):
+            alike |= as_full
+        return alike
+
+    def _lacks_full_day(self, alike: set[int]) -> bool:
+        others = (rows for day, rows in self.days.items() if day not in alike)
+        return any(rows["old"] >= self.thin_below for rows in others)
+
+
+def _repeats_most(rows: Counter[str]) -> bool:
+    return 2 * rows["repeated"] >= rows["old"] > 0
+
+
+def _mostly_drops_rows(rows: Counter[str]) -> bool:
+    return 2 * rows["unchanged"] > rows["new"] and 4 * rows["unchanged"] >= rows["old"]
 
 
 def thin_below(rows_by_day: list[int]) -> float:
@@ -68,8 +87,11 @@ def thin_below(rows_by_day: list[int]) -> float:
 
 def count_days(ledger: LedgerVersion, spool: Spool, claims: list[Claim]) -> None:
     """Fills in each claim's `days`, a page at a time."""
-    key = "id" if ledger.contents.has_ids else "tie"
-    columns = [BATCH, "time", "tie", pl.col(key).alias("key")]
+    # Without ids, a payment is known by its time and its parties.
+    key = (
+        pl.col("id") if ledger.contents.has_ids else pl.struct("time", "sender", "receiver").hash()
+    )
+    columns = [BATCH, "time", "tie", key.alias("key")]
     pages = ledger.contents.pages
     ends = [*(page.first - 1 for page in pages[1:]), *(page.last for page in pages[-1:])]
     for page, end in zip(pages, ends, strict=True):

@@ -43,10 +43,13 @@ class SourceFiles:
         for batch in self.contents.batches:
             if not batch.is_overwritten:
                 self._latest.setdefault(batch.path, []).append(batch)
-        self._gone_by_digest = {
+        # A file may have been renamed away, also where another has taken its name since.
+        self._movable = {
             own[0].digest: name
             for name, own in self._latest.items()
-            if name not in self.paths and own[0].kind == "file" and not own[0].held_by
+            if self._stamps.get(name) != own[0].stamp
+            and own[0].kind == "file"
+            and not own[0].held_by
         }
 
     @property
@@ -69,7 +72,8 @@ class SourceFiles:
             batch.is_current = False
             self.ended.append(batch)
         changed = self.changed()
-        for name, path in self.paths.items():
+        # New names come first, so that a renamed file is known before its old name is read.
+        for name, path in sorted(self.paths.items(), key=lambda found: found[0] in self._latest):
             if name in changed or name in again:
                 with self.place.fetched(path):
                     yield from self._open(name, path, name in again)
@@ -118,8 +122,8 @@ class SourceFiles:
         return batch.digest == digest and not batch.held_by and (batch.is_current or may_return)
 
     def _renamed(self, name: str, digest: str) -> list[Batch]:
-        """The batches of a file that is gone and had these bytes. They take the new name."""
-        old_name = self._gone_by_digest.pop(digest, None)
+        """The batches of a file that had these bytes under another name. They take the new name."""
+        old_name = self._movable.pop(digest, None)
         if old_name is None:
             return []
         self._latest[name] = self._latest.pop(old_name)

@@ -78,7 +78,7 @@ class _Search:
         self.withdrawal.spans[claim.old.number] = spans
         left = claim.old.sound_rows - claim.old_rows(days)
         if claim.has_most(days) and claim.is_rewrite and left:
-            self.withdrawal.left_over[claim.old.path] = left
+            self.withdrawal.left_over[claim.old.number] = left
         if claim.has_most(days) and days[0] <= claim.old.span[0] + DAY:
             self.withdrawal.mended.add(claim.old.number)
             # The versions in between, of which no row was sound, are mended too.
@@ -102,9 +102,8 @@ class _Search:
         for old in earlier:
             if old.span and old.span[0] <= span[1] and old.span[1] >= first:
                 is_rewrite = is_named and old.number in self.ended and last <= old.span[1]
-                covers_it = is_named and first <= old.span[0] and last >= old.span[1]
-                may_change_all = (is_rewrite or covers_it) and not self.ledger.contents.has_ids
-                self.claims.append(Claim(old, arrived, span, thin, is_rewrite, may_change_all))
+                has_ids = self.ledger.contents.has_ids
+                self.claims.append(Claim(old, arrived, span, thin, is_rewrite, has_ids))
 
     def _follow_log(self, earlier: list[Batch], current: list[Batch]) -> None:
         """A Delta log says exactly what was deleted. But the oldest rows may only have aged out."""

@@ -20,8 +20,8 @@ class Withdrawal:
     )  # by batch, and apart from each other
     # The stray and the unreadable rows of these batches leave too, as no span can cover those.
     mended: set[int] = field(default_factory=set)
-    # By file: how many earlier rows stay, though most of them were restated.
-    left_over: dict[str, int] = field(default_factory=dict)
+    # By batch: how many rows stay, though most of them were restated.
+    left_over: dict[int, int] = field(default_factory=dict)
 
     def take_whole(self, batch: int) -> None:
         self.spans[batch] = [ALWAYS]

@@ -329,11 +329,12 @@ def test_a_second_delivery_of_a_day_with_other_ids_adds_to_the_first(book):
 
 
 def test_a_row_that_a_mend_leaves_outside_its_span_is_named(book):
+    book.deliver("day 1.csv", payments_of(0))
     book.deliver("day 1.csv", payments_of(1))
     book.write("day 1.csv", payments_of(1)[:-1])
-    assert "aml forget bank --gone --file 'day 1.csv'" in book.aml("admit").stderr
-    book.aml("forget", "--gone", "--file", "day 1.csv", "--yes")
-    assert book.ids() == ids_of(payments_of(1)[:-1])
+    advice = book.aml("admit").stderr.partition("run: aml forget bank ")[2].splitlines()[0]
+    book.aml("forget", *advice.split(), "--yes")
+    assert book.ids() == ids_of(payments_of(0), payments_of(1)[:-1])
 
 
 def test_a_watermark_waits_for_an_unreadable_row(book):
@@ -358,3 +359,44 @@ def test_a_watermark_waits_for_an_unreadable_row(book):
     book.aml("forget", "--all", "--yes")
     with pytest.raises(UserError, match="'10' sorts before '9'"):
         book.admit()
+
+
+@WITH_AND_WITHOUT_IDS
+@pytest.mark.parametrize("name", ["day1.csv", "week1.csv"])
+def test_a_file_that_was_rotated_away_can_be_mended(book, ids, name):
+    rows = payments_of(1)
+    book.configure(ids).deliver("today.csv", rows)
+    (book.folder / "in/today.csv").rename(book.folder / "in" / name)
+    assert book.deliver("today.csv", payments_of(2)).files_read == 1
+    mended = [*rows[:3], rows[4] + "1", *rows[5:]]
+    book.deliver(name, mended)
+    assert sorted(book.payments()["amount"]) == total(mended, payments_of(2))
+
+
+def test_the_correction_of_one_late_row_takes_no_other_back(book):
+    late = [f"l{hour},{at(0, hour)},c,d,7" for hour in (1, 5)]
+    book.deliver("today.csv", payments_of(1) + late)
+    book.deliver("today.csv", [*payments_of(2), late[0] + "1"])
+    assert book.ids() == ids_of(payments_of(1), payments_of(2), late)
+
+
+def test_late_rows_with_bare_dates_and_no_ids_take_no_night_back(book):
+    nights = [
+        ["x,2024-03-01,a,b,1", "x,2024-03-01,b,c,2"],
+        ["x,2024-03-01,d,e,3", "x,2024-03-02,a,b,4"],
+    ]
+    for rows in nights:
+        book.configure(ids=False).deliver("today.csv", rows)
+    assert sorted(book.payments()["amount"]) == [1, 2, 3, 4]
+
+
+def test_a_mend_on_a_quiet_day_applies(book):
+    def window(*days, mended=None):
+        return [f"x,{at(day)},a,b,{day}{'.5' * (day == mended)}" for day in days]
+
+    book.configure(ids=False).deliver("last.csv", window(0, 1, 2, 3))
+    book.deliver("last.csv", window(1, 2, 3, 4, mended=3))
+    assert sorted(book.payments()["amount"]) == [0, 1, 2, 3.5, 4]
+    book.deliver("all.csv", payments_of(9) + window(10, 11, 12))
+    book.deliver("all.csv", payments_of(9) + window(10, 12))
+    assert 11 not in book.payments()["amount"].to_list()

@@ -213,6 +213,6 @@ def test_a_night_from_another_locale_follows_no_convention_blindly(book):
     assert (book.amounts()["r"], days_of(book, "r")) == (172.46, {"2024-03-04"})
     night("day4.csv", "s;03.04.2024;a;b;5")
     night("day5.csv", "t;2024-03-05;a;b;1.656")
-    assert [file for _, file, _ in book.held()] == ["day4.csv", "day5.csv"]
+    assert {file for _, file, _ in book.held()} == {"day4.csv", "day5.csv"}
     book.deliver("day6.csv", ['u,03/04/2024,a,b,"1,5"'])
     assert book.amounts()["u"] == 1.5
