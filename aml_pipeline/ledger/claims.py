@@ -2,7 +2,7 @@
 
 A new version speaks for the time span that it covers. But tonight's `today.csv` with one late row
 covers last week too, and must not take back the week. So it speaks only for the days on which it
-resembles the earlier version, and for those that lie between such days.
+resembles the earlier version, and for those that follow such a day.
 """
 
 from collections import Counter, defaultdict
@@ -43,10 +43,9 @@ class Claim:
     def restated_days(self) -> list[int]:
         alike = self._alike_days()
         full = [day for day in alike if self.days[day]["new"] >= self.thin_below]
-        # A day that has dropped out of a rolling export also lies between a late row and the rest.
-        anchors = alike if self.is_rewrite and not self._lacks_full_day(alike) else full
-        between = {day for day in self.days if anchors and min(anchors) < day < max(anchors)}
-        return sorted(alike | between)
+        # The days that have dropped out of a rolling export lie between a late row and the rest.
+        starts = alike if self.is_rewrite and not self._lacks_full_day(alike) else full
+        return sorted(alike | {day for day in self.days if starts and day > min(starts)})
 
     def old_rows(self, days: Iterable[int]) -> int:
         return sum(self.days[day]["old"] for day in days)

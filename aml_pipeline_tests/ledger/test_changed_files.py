@@ -399,4 +399,5 @@ def test_a_mend_on_a_quiet_day_applies(book):
     assert sorted(book.payments()["amount"]) == [0, 1, 2, 3.5, 4]
     book.deliver("all.csv", payments_of(9) + window(10, 11, 12))
     book.deliver("all.csv", payments_of(9) + window(10, 12))
-    assert 11 not in book.payments()["amount"].to_list()
+    book.deliver("all.csv", payments_of(9) + window(10, 13))
+    assert {10, 11, 12, 13} & set(book.payments()["amount"]) == {10, 13}
