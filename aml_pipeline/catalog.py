@@ -15,7 +15,7 @@ from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
 
 LEDGER = "ledger"
-_READ_LEDGER = ("validated_tables", "scores", "alerts", "drift")  # beside `reads_source`
+_READ_LEDGER = ("scores", "alerts", "drift")  # beside `reads_source`
 Purpose = Literal["admission", "training", "arrivals", "scoring"]
 
 _FEATURE_SETS = {

@@ -13,6 +13,7 @@ from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.sources import LedgerSource
 from aml_pipeline.sources import attributes
+from aml_pipeline.sources.matching import compacted
 from aml_pipeline.sources.payment_reader import Parsed
 from aml_pipeline.sources.tables import BATCH
 
@@ -75,14 +76,9 @@ class Intake:
     def _note_accounts(self, accounts: pl.Series) -> None:
         self._accounts.append(accounts.alias("account"))
         if sum(map(len, self._accounts)) > 2 * len(self._accounts[0]):
-            self._accounts = [_own_copy(self.accounts())]
+            self._accounts = [compacted(self.accounts().to_frame()).to_series()]
 
 
 def rows_by_day(days: pl.DataFrame) -> Counter[int]:
     """From some of the rows of `Intake.days`."""
     return Counter(dict(days.group_by(pl.col("first") // DAY * DAY).agg(pl.sum("rows")).rows()))
-
-
-def _own_copy(text: pl.Series) -> pl.Series:
-    """Polars' text points into the buffers of the chunk that it came from, and keeps them alive."""
-    return pl.Series(text.name, text.to_arrow(compat_level=pl.CompatLevel.oldest()))

@@ -1,39 +1,69 @@
 """A ledger's label column as today's settings read it, also where its file has gone."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
+from aml_pipeline.ledger.contents import Page
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.spelling import label_spelling
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import LedgerSource
 from aml_pipeline.sources.data_file import DataFile
+from aml_pipeline.sources.matching import compacted
 from aml_pipeline.sources.overlap import RANK
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
-from aml_pipeline.sources.payments import DOUBTFUL, LABEL_TEXT
+from aml_pipeline.sources.payments import DOUBTFUL, LABEL_COLUMNS, LABEL_TEXT
 from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.tables import BATCH
 from aml_pipeline.sources.values.labels import read_labels
 
 
-def label_rows(ledger: LedgerVersion, source: LedgerSource) -> pl.DataFrame:
-    """The labels of the payments that stand, and of the rows that those replaced."""
-    contents, today = ledger.contents, label_spelling(source)
-    ranks = {batch.number: rank for rank, batch in enumerate(contents.batches)}
-    rank = pl.col(BATCH).replace_strict(ranks, return_dtype=pl.Int32).alias(RANK)
-    outdated: dict[str, list[int]] = {}
-    for batch in contents.batches:
-        if batch.label_spelling != today:
-            outdated.setdefault(repr(batch.label_spelling), []).append(batch.number)
-    columns: list[str | pl.Expr] = ["id", "tie", *LABEL_FIELDS, DOUBTFUL, "file", "line", rank]
-    replaced = ledger.aside().filter(pl.col(RULE).is_null())
-    rows = pl.concat([ledger.standing(), replaced], how="diagonal")
-    is_outdated = pl.col(BATCH).is_in([n for numbers in outdated.values() for n in numbers])
-    parts = [rows.filter(~is_outdated).select(columns).collect(engine="streaming")]
-    for numbers in outdated.values():
-        old = rows.filter(pl.col(BATCH).is_in(numbers)).select(*columns, LABEL_TEXT).collect()
-        parts.append(_read_again(old, ledger.batches[numbers[0]].label_spelling, source))
+def label_rows(ledger: LedgerVersion, source: LedgerSource) -> Iterator[pl.DataFrame]:
+    """The labels of the payments that stand and of the rows that those replaced, page by page.
+
+    The versions of one id come together, so the few that lie on several pages come last.
+    """
+    ranks = {batch.number: rank for rank, batch in enumerate(ledger.contents.batches)}
+    pages = ledger.contents.pages
+    scattered = pl.concat(
+        [_scattered_ids(ledger, []), *(_scattered_ids(ledger, [p]) for p in pages)]
+    )
+    is_scattered, last = pl.col("id").is_in(scattered.implode()), [_rows_of(ledger, [])]
+    for page in pages:
+        rows = _rows_of(ledger, [page])
+        if len(scattered):
+            last.append(compacted(rows.filter(is_scattered)))
+            rows = rows.filter(~is_scattered)
+        yield _as_of_today(rows, ledger, ranks, source)
+    yield _as_of_today(pl.concat(last), ledger, ranks, source)
+
+
+def _rows_of(ledger: LedgerVersion, pages: list[Page]) -> pl.DataFrame:
+    rows = ledger.every_row(pages).filter(pl.col(RULE).is_null())
+    return rows.select("id", "time", "tie", *LABEL_COLUMNS, "file", "line", BATCH).collect()
+
+
+def _scattered_ids(ledger: LedgerVersion, pages: list[Page]) -> pl.Series:
+    """The ids of the replaced rows here whose payment stands elsewhere."""
+    replaced = ledger.aside(pages).filter(pl.col(RULE).is_null()).select("id").collect()
+    if replaced.is_empty():
+        return replaced["id"]
+    return replaced.join(ledger.standing(pages).select("id").collect(), "id", "anti")["id"]
+
+
+def _as_of_today(
+    rows: pl.DataFrame, ledger: LedgerVersion, ranks: dict[int, int], source: LedgerSource
+) -> pl.DataFrame:
+    rows = rows.with_columns(rows[BATCH].replace_strict(ranks, return_dtype=pl.Int32).alias(RANK))
+    spellings = {number: ledger.batches[number].label_spelling for number in rows[BATCH].unique()}
+    outdated = {
+        number: then for number, then in spellings.items() if then != label_spelling(source)
+    }
+    parts = [rows.filter(~pl.col(BATCH).is_in(outdated)).drop(LABEL_TEXT)]
+    for number, then in sorted(outdated.items()):
+        parts.append(_read_again(rows.filter(pl.col(BATCH) == number), then, source))
     return pl.concat(parts)
 
 

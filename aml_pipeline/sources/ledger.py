@@ -12,16 +12,15 @@ from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.exports import number_exports
 from aml_pipeline.sources.files import find_paths, find_tables
-from aml_pipeline.sources.label_file import check_labelled, listed_label_files, read_label_files
+from aml_pipeline.sources.label_file import listed_label_files
 from aml_pipeline.sources.layout import LedgerFormat
+from aml_pipeline.sources.ledger_labels import LedgerLabels
 from aml_pipeline.sources.matching import without_rows
-from aml_pipeline.sources.overlap import RANK, merge_labels, replaced_rows
+from aml_pipeline.sources.overlap import RANK, replaced_rows
 from aml_pipeline.sources.payment_ids import make_ids
 from aml_pipeline.sources.payment_reader import Parsed, PaymentReader
-from aml_pipeline.sources.payments import DOUBTFUL, LABEL_COLUMNS, without_labels
+from aml_pipeline.sources.payments import LABEL_COLUMNS, without_labels
 from aml_pipeline.sources.tables import BATCH, Facts, Tables
-from aml_pipeline.sources.values.times import TimeReader
-from aml_pipeline.sources.verdicts import count_disputes, with_label_files
 
 
 def as_ledger(source: PaymentsSource, columns: LedgerColumns, text: list[str]) -> LedgerSource:
@@ -75,7 +74,8 @@ def read_ledger(
     rows, rejected = _join(parsed, mapped, conventions, number_exports(tables))
     unpublished = pl.selectors.by_name(RANK, *LABEL_COLUMNS)
     payments = without_rows(rows.drop(unpublished), replaced_rows(rows))
-    found = labelled_tables(mapped, payments, rows, rejected, bool(conventions.dated))
+    merger = LedgerLabels(mapped, conventions.dated)
+    found = merger.tables(payments, merger.of_column(rows), rejected)
     found.facts.counts["files"] = len(tables)
     if not labels:
         return Tables(found.frames, Facts(found.facts.clock, mapped.labelled))
@@ -96,33 +96,6 @@ def _join(
     rows = without_rows(rows, strays["index"]).rename({BATCH: RANK})
     typed = attributes.with_one_reading(rows.lazy(), numeric).collect()
     return typed, pl.concat([rejected, strays.drop("index")])
-
-
-def labelled_tables(
-    source: LedgerSource,
-    payments: pl.DataFrame,
-    rows: pl.DataFrame,
-    rejected: pl.DataFrame,
-    dated: bool,
-) -> Tables:
-    """The payments with their labels. `rows` have the label column, also for replaced payments."""
-    known, counts = merge_labels(rows, source.missing == "licit")
-    doubtful = [rows.filter(DOUBTFUL).select("id")]
-    if source.labels:
-        times = TimeReader(source.time_unit, dated if len(payments) else None)
-        by_file, unread, in_doubt = read_label_files(source.labels, source, times)
-        listed = pl.concat(by_file)
-        check_labelled(source.labels, source, listed["id"], payments)
-        disputes = count_disputes(pl.concat([known, listed])) - count_disputes(known)
-        counts["corrected_labels"] += disputes
-        known = with_label_files(known, listed)
-        rejected = pl.concat([rejected, *unread])
-        doubtful += in_doubt
-    frames = {"payments": payments, "labels": known, "rejected": rejected}
-    frames["doubtful"] = pl.concat(doubtful, how="diagonal")
-    return Tables(
-        frames, Facts(source.clock(dated), source.labelled, source.missing, counts=counts)
-    )
 
 
 FORMAT = LedgerFormat(lambda source: source)

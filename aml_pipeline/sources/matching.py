@@ -40,3 +40,8 @@ def without_rows(rows: pl.DataFrame, places: pl.Series) -> pl.DataFrame:
     kept = pl.repeat(True, len(rows), eager=True).scatter(places, False)
     stretches = (slice(start, start + _STRETCH) for start in range(0, len(rows), _STRETCH))
     return pl.concat(rows[at] if kept[at].all() else rows[at].filter(kept[at]) for at in stretches)
+
+
+def compacted(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy for keeping. Polars' text points into the rows that it came from, and holds them."""
+    return pl.DataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))

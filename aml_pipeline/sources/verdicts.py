@@ -71,7 +71,12 @@ def _overruled(verdicts: pl.DataFrame) -> pl.Series:
 
 
 def with_label_files(column: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """The verdicts of a label column and of its label files, in LABEL_SCHEMA.
+    """The verdicts of a label column and of its label files, in LABEL_SCHEMA."""
+    return pl.concat([not_overridden(column, listed), listed])
+
+
+def not_overridden(column: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """The verdicts of a label column that its label files leave.
 
     The files exist to correct the column. So the column's label goes where a file says otherwise,
     unless that file's `known_at` tells which of the two came first.
@@ -90,7 +95,7 @@ def with_label_files(column: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame
         .filter(~elsewhen.fill_null(False))
     )
     overridden = opposed.filter(pl.col("at").is_null() | (pl.col("at") == pl.col("known_at")))
-    return pl.concat([without_rows(column, overridden["place"]), listed])
+    return without_rows(column, overridden["place"])
 
 
 def contradictions(labels: pl.DataFrame) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.pinned import pinned_ledger
-from aml_pipeline.ledger.tables import label_tables
+from aml_pipeline.ledger.tables import EXCERPTS, write_label_tables
 from aml_pipeline.model.time_unit import trained_time_unit
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.formats import files_beside_ledger, format_module, read_source
@@ -44,15 +44,18 @@ class SourceTables(Step):
     def build(self, folder: Path) -> Summary:
         run, source = self.run, self.run.settings.source
         if isinstance(source, PaymentsSource):
-            tables = label_tables(pinned_ledger(run), source)
+            counts = write_label_tables(pinned_ledger(run), source, folder)
         else:
             tables = read_source(source)
             self._check_time_unit(tables)
+            tables.save(folder)
+            counts = {
+                name: len(frame) for name, frame in tables.frames.items()
+            } | tables.facts.counts
         now = KnownDigests(run.home, run.dataset).of(files_beside_ledger(source, labels=True))
         if not now.items() <= run.sources.items():
             raise UserError("The source files changed during the run. Start it again.")
-        tables.save(folder)
-        return {name: len(frame) for name, frame in tables.frames.items()} | tables.facts.counts
+        return counts
 
     def load(self, **chosen: Choice) -> Tables:
         """The named tables, each as its choice makes it while it is read."""
@@ -83,11 +86,15 @@ class ValidatedTables(CheckedStep):
         return {"tables": SourceTables(self.run).digest(), "source": source}
 
     def build(self, folder: Path) -> Summary:
-        from aml_pipeline.validation.ledger import inspected
         from aml_pipeline.validation.tables import validate_tables
 
-        others = dict.fromkeys(("nodes", "features", "edges", "labels", "rejected", "held"), whole)
-        tables = SourceTables(self.run).load(payments=inspected, **others)
+        stored = {
+            name: name for name in ("nodes", "features", "edges", "labels", "rejected", "held")
+        }
+        stored |= EXCERPTS if self.run.ledger else {}
+        found = SourceTables(self.run).load(**dict.fromkeys(stored.values(), whole))
+        frames = {name: found[own] for name, own in stored.items() if own in found.frames}
+        tables = Tables(frames, found.facts)
         self.write_checks(folder, validate_tables(tables, self.run.settings.source, folder / DOCS))
         tables["rejected"].write_parquet(folder / "quarantine.parquet")
         return {"quarantined_rows": tables["rejected"].n_unique(["file", "line"])}

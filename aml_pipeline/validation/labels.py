@@ -11,6 +11,9 @@ from aml_pipeline.sources.verdicts import contradictions
 from aml_pipeline.validation.findings import Finding, faulty, quoted
 from aml_pipeline.validation.rows import unreadable
 
+# An id without case, spaces, a trailing ".0", or leading zeros in any of its parts.
+BARE_ID = pl.col("id").str.to_lowercase().str.replace_all(r"\s|\.0+$|\b0+\B", "").alias("bare")
+
 
 def unknown_values(labels: pl.DataFrame, rejected: pl.DataFrame) -> Finding:
     strange = labels.filter(~pl.col("label").is_in([0, 1]).fill_null(False))
@@ -86,9 +89,7 @@ def _ledger_ids(tables: Tables) -> pl.DataFrame:
 
 def _respelt(strays: pl.DataFrame, known: pl.DataFrame, labels: pl.DataFrame, unit: str) -> Finding:
     """The stray labels whose ids a spreadsheet seems to have changed."""
-    # Without case, spaces, a trailing ".0", or leading zeros in any part of the id.
-    bare = pl.col("id").str.to_lowercase().str.replace_all(r"\s|\.0+$|\b0+\B", "").alias("bare")
-    twins = strays.with_columns(bare).join(known.select(bare, twin="id"), on="bare")
+    twins = strays.with_columns(BARE_ID).join(known.select(BARE_ID, twin="id"), on="bare")
     if len(twins):
         # A file that holds both spellings has kept them apart, so they are two ids.
         twins = twins.join(labels.select("file", twin="id"), on=["file", "twin"], how="anti")

@@ -19,12 +19,13 @@ _HELD = pl.Schema(
 
 
 def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
-    """The table `held` is there if the payments come from a stored ledger."""
+    """A stored ledger also gives the table `held`, and only an excerpt of its payments."""
     payments, held = tables["payments"], tables.frames.get("held", _HELD.to_frame())
+    admitted = tables.facts.counts.get("payments", len(payments))
     mendable = held.filter("in_source")
     is_unread = pl.col("line").is_null() | (pl.col("rule") == "readable_rows")
     unread = pl.concat([unreadable(tables["rejected"]), _faults(mendable.filter(is_unread))])
-    bad_rows = _unreadable_rows(unread, len(payments), max_bad_rows)
+    bad_rows = _unreadable_rows(unread, admitted, max_bad_rows)
     # Rows in quarantine are out of the data, so they break no other rule.
     rejected = (
         tables["rejected"].clear() if bad_rows.count <= bad_rows.allowed else tables["rejected"]
@@ -38,7 +39,7 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
             "Keep one row for each id, or remove columns.id if it names no payment id.",
             _faults(mendable.filter(rule="unique_ids")),
         ),
-        "little_is_held": _much_held(held, len(payments)),
+        "little_is_held": _much_held(held, admitted),
         "finite_amounts": _non_finite_amounts(payments, rejected),
         "plausible_times": _placeholder_dates(tables),
         "known_label_values": labels.unknown_values(tables["labels"], rejected),

@@ -1,5 +1,6 @@
 """A home whose small files are admitted without any model, for the tests of the ledger."""
 
+import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -11,7 +12,9 @@ from aml_pipeline.admission.readings import shelf_of, training_source
 from aml_pipeline.admission.step import admit_dataset, failed_checks
 from aml_pipeline.engine.run import Run
 from aml_pipeline.ledger.held import held_rows
+from aml_pipeline.ledger.tables import write_label_tables
 from aml_pipeline.settings.home import Home
+from aml_pipeline.sources.tables import Tables
 from aml_pipeline_tests.runs import aml
 from aml_pipeline_tests.sources.ledgers import COLUMNS, HEADER, write
 
@@ -72,6 +75,11 @@ class Book:
 
     def payments(self):
         return self.ledger.payments().collect()
+
+    def label_tables(self):
+        with tempfile.TemporaryDirectory() as folder:
+            write_label_tables(self.ledger, self.run.settings.source, Path(folder))
+            return Tables.load(Path(folder))
 
     def ids(self):
         return sorted(self.payments()["id"])

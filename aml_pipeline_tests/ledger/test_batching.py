@@ -6,7 +6,6 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from aml_pipeline.ledger.tables import label_tables
 from aml_pipeline.settings.clock import DAY, HOUR
 from aml_pipeline_tests.ledger.books import START, Book, at
 
@@ -19,7 +18,7 @@ def line(payment):
 
 
 def contents(book):
-    labels = label_tables(book.ledger, book.run.settings.source)["labels"]
+    labels = book.label_tables()["labels"]
     payments = book.payments().drop("file", "line")
     return payments.rows(), sorted(labels.select("id", "label").rows()), book.ledger.periods(DAY)
 

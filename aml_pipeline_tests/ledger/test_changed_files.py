@@ -14,7 +14,6 @@ from aml_pipeline.admission.start import start_run
 from aml_pipeline.engine.outputs import CorruptOutputError
 from aml_pipeline.errors import UserError
 from aml_pipeline.governance.prune import prune
-from aml_pipeline.ledger.tables import label_tables
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline_tests.ledger.books import Book, at, ids_of, payments_of
 
@@ -282,7 +281,7 @@ def test_an_earlier_version_can_be_read_and_a_damaged_page_is_named(book):
 def test_labels_whose_file_is_gone_follow_todays_settings(book):
     def labels(**settings):
         book.configure(**settings).admit()
-        tables = label_tables(book.ledger, book.run.settings.source)
+        tables = book.label_tables()
         return dict(tables["labels"].select("id", "label").rows()), set(tables["doubtful"]["id"])
 
     book.write("old.csv", [f"{n},{at(0)},a,b,5,{n},1" for n in ("0", "1", "filed")], ",sar,other")
