@@ -1,6 +1,10 @@
+from aml_pipeline.admission.start import start_run
 from aml_pipeline.settings.sources import SOURCE_TYPES
 from aml_pipeline.sources.formats import format_named, read_source
 from aml_pipeline.sources.layout import Format, LedgerFormat
+from aml_pipeline.sources.tables import Tables
+from aml_pipeline.training.tables import SourceTables
+from aml_pipeline_tests.graphs import write_home
 from aml_pipeline_tests.sources.ledgers import moment, write
 
 AMLWORLD_HEADER = (
@@ -44,10 +48,13 @@ def test_saml_d(tmp_path):
     assert "attribute:Laundering_type" not in tables["payments"]
 
 
-def test_public_amlworld_sample(public_data):
+def test_public_amlworld_sample(public_data, tmp_path):
     folder = public_data / "amlworld"
-    patterns = folder / "HI-Small_Patterns.txt"
-    tables = read_known("amlworld", folder / "HI-Small_sample_36k.csv", patterns=patterns)
+    path, patterns = folder / "HI-Small_sample_36k.csv", folder / "HI-Small_Patterns.txt"
+    tables = read_known("amlworld", path, patterns=patterns)
     assert (len(tables["payments"]), tables["labels"]["label"].sum()) == (36_595, 5_177)
     assert tables.facts.counts["pattern_payments_matched"] == 3_209
     assert tables["labels"]["typology"].count() == 3_209
+    entry = {"format": "amlworld", "path": str(path), "patterns": str(patterns)}
+    stored = SourceTables(start_run(write_home(tmp_path, {"bank": entry}), "bank")).ensure()
+    assert Tables.load(stored.path())["labels"].sort("id").equals(tables["labels"].sort("id"))

@@ -32,6 +32,12 @@ def first_admission(trial: Trial) -> Facts:
     return {}
 
 
+def validation(trial: Trial) -> Facts:
+    with trial.timed():
+        aml(trial.folder / "home", "run", DATASET, "--select", "source_tables,validated_tables")
+    return {}
+
+
 def read_and_write(trial: Trial) -> Facts:
     out = trial.folder / "plain.parquet"
     with trial.timed():
@@ -61,14 +67,22 @@ class Admit:
             for side in (read_and_write, first_admission)
         )
         admitted = session.once(count_admitted, folder / "home", tuple(exports_in(folder)))
+        validated = summary([session.trial(validation, folder, size, 0)])
         shutil.rmtree(folder / "home")
         ratio = ours["median"] / plain["median"]
-        return {"ratio": ratio, "size": admitted, "ours": ours, "peer": plain}
+        return {
+            "ratio": ratio,
+            "size": admitted,
+            "ours": ours,
+            "peer": plain,
+            "validation": validated,
+        }
 
     def describe(self, figures: Facts) -> str:
         return (
             f"{figures['size']:,} payments in {_FILES} files; target: under {_MOST_GIGABYTES} GB\n"
             f"`aml admit`: {in_words(figures['ours'])}\n"
+            f"then `source_tables` and `validated_tables`: {in_words(figures['validation'])}\n"
             f"Polars, from CSV to Parquet with no check or order: {in_words(figures['peer'])}\n"
             f"ratio of times {figures['ratio']:.2f}"
         )
