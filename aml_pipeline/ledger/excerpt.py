@@ -4,14 +4,16 @@ Admission has checked each row. What is left to check concerns accounts, label f
 labels, so the excerpt grows with those and not with the ledger's history.
 """
 
+from collections.abc import Callable
+
+import numpy as np
 import polars as pl
 
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.matching import compacted
 from aml_pipeline.validation.labels import BARE_ID
 from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS, inspected
-
-_SIDES = ("sender", "receiver")
 
 
 def telling_labels(labels: pl.DataFrame, rows: pl.DataFrame, listed: pl.Series) -> pl.DataFrame:
@@ -25,18 +27,46 @@ def telling_labels(labels: pl.DataFrame, rows: pl.DataFrame, listed: pl.Series) 
 
 def telling_payments(ledger: LedgerVersion, labelled: pl.Series, listed: pl.Series) -> pl.DataFrame:
     """The first payment of each party, the labelled ones, and those with an unlikely date."""
-    payments = inspected(ledger.payments())
-    firsts = (payments.group_by(side).agg(pl.first("id")).select("id") for side in _SIDES)
-    ids = pl.concat([labelled, listed, *(one.collect(engine="streaming")["id"] for one in firsts)])
-    is_telling = pl.col("id").is_in(ids.implode()) | _is_far(ledger)
-    found = payments.filter(is_telling).collect(engine="streaming")
-    named = pl.concat([found[name] for name in ("id", *_SIDES)])
+    is_telling = pl.col("id").is_in(pl.concat([labelled, listed]).implode()) | _is_far(ledger)
+    senders, receivers = _Seen(), _Seen()
+    found = _choose(
+        ledger,
+        lambda rows: (
+            is_telling | senders.is_new(rows["sender"]) | receivers.is_new(rows["receiver"])
+        ),
+    )
+    named = pl.concat([found[name] for name in ("id", "sender", "receiver")])
     strays = listed.filter(~listed.is_in(named.implode())).to_frame("id")
     if strays.is_empty():
         return found
     # A label that names no payment may be another spelling of one's id.
     is_twin = BARE_ID.is_in(strays.select(BARE_ID).to_series().implode())
-    return pl.concat([found, payments.filter(is_twin, ~is_telling).collect(engine="streaming")])
+    twins = _choose(ledger, lambda rows: is_twin)
+    return pl.concat([found, twins.join(found, on="id", how="anti")])
+
+
+def _choose(ledger: LedgerVersion, where: Callable[[pl.DataFrame], pl.Expr]) -> pl.DataFrame:
+    """Polars' own streaming would keep every page of which a row is chosen."""
+    chosen = [inspected(ledger.standing([])).collect()]
+    for page in ledger.contents.pages:
+        rows = inspected(ledger.standing([page])).collect()
+        chosen.append(compacted(rows.filter(where(rows))))
+    return pl.concat(chosen)
+
+
+class _Seen:
+    """Remembers accounts by their hashes, in order."""
+
+    def __init__(self) -> None:
+        self._hashes = np.zeros(0, np.uint64)
+
+    def is_new(self, accounts: pl.Series) -> pl.Series:
+        """True at the first row of each account that no earlier call had."""
+        hashes, rows = np.unique(accounts.hash().to_numpy(), return_index=True)
+        starts, stops = (np.searchsorted(self._hashes, hashes, side) for side in ("left", "right"))
+        is_unknown = starts == stops
+        self._hashes = np.insert(self._hashes, starts[is_unknown], hashes[is_unknown])
+        return pl.repeat(False, len(accounts), eager=True).scatter(rows[is_unknown], True)
 
 
 def _is_far(ledger: LedgerVersion) -> pl.Expr:
