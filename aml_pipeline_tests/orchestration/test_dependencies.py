@@ -45,7 +45,7 @@ class Reads:
         for method in ("all", "__getitem__"):
             noting = self._noting(getattr(Records, method), lambda own: RECORDS[own.folder.name])
             patch.setattr(Records, method, noting)
-        for method in ("payments", "periods"):
+        for method in ("standing", "periods"):
             noting = self._noting(getattr(LedgerVersion, method), lambda version: "ledger")
             patch.setattr(LedgerVersion, method, noting)
         # The validated tables are the source's own files, once they have passed.
