@@ -14,7 +14,7 @@ from aml_pipeline.ledger.shelf import Shelf, meaning_of
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.time_unit import trained_time_unit
-from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.clock import FOREVER, microseconds
 from aml_pipeline.settings.sources import PaymentsSource
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def standards_for(run: Run, source: PaymentsSource) -> Standards:
         max_gap=microseconds(settings.max_gap),
         retention=_retention(run, champion),
         rated_currencies=rated,
+        scored_until=_scored_without_ledger(run, source),
         suite=settings.expectations,
         is_trained=bool(predecessor and _has_same_columns(predecessor, source)),
     )
@@ -65,6 +66,17 @@ def _card(run: Run, version: int | None) -> "Card | None":
         if version and (card := Archive.of(run).card(version)).plan:
             return card
     return None
+
+
+def _scored_without_ledger(run: Run, source: PaymentsSource) -> int:
+    """The end of the periods that format 1 issued. Only a new ledger needs to be told."""
+    if shelf_of(run).folder(source).latest() is not None:
+        return -FOREVER
+    with suppress(CorruptOutputError):  # scoring names a damaged record
+        issued = (record.summary for record in Archive.of(run).alerts.all())
+        ends = (one["period"] + one["period_length"] for one in issued if not one.get("ledger"))
+        return max(ends, default=-FOREVER)
+    return -FOREVER
 
 
 def _has_same_columns(card: "Card", source: PaymentsSource) -> bool:

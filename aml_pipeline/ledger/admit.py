@@ -157,6 +157,7 @@ class _Admission:
         after, is_dated = self.after, bool(self.after.conventions.dated)
         after.numeric_attributes = attributes.numeric_attributes(self.mapped, after.conventions)
         after.rated_currencies = self.standards.rated_currencies
+        after.rated_from = max(after.rated_from, self.standards.scored_until)
         sound = days.filter(plausibility.is_within(pl.col("first"), spans))
         volume = self.before.contents.rows_by_day() + rows_by_day(sound)
         self._first_kept = retention.kept_from(volume, self.standards.retention, is_dated)

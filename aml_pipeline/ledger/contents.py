@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.sources.conventions import Conventions
 
 Span = tuple[int, int]  # of time, inclusive
@@ -80,6 +81,7 @@ class Contents(BaseModel):
     # The rows were last judged by these.
     numeric_attributes: list[str] = []
     rated_currencies: list[str] | None = None
+    rated_from: int = -FOREVER  # earlier rows need no rate
     suite: str | None = None
     # These name tables and indexes beside the pages.
     unreadable: str | None = None

@@ -25,8 +25,13 @@ def telling_labels(labels: pl.DataFrame, rows: pl.DataFrame, listed: pl.Series) 
     return labels.filter(pl.col("id").is_in(pl.concat(ids).implode()))
 
 
-def telling_payments(ledger: LedgerVersion, labelled: pl.Series, listed: pl.Series) -> pl.DataFrame:
-    """The first payment of each party, the labelled ones, and those with an unlikely date."""
+def telling_payments(
+    ledger: LedgerVersion, labelled: pl.Series, listed: pl.Series, names_payments: bool
+) -> pl.DataFrame:
+    """The first payment of each party, the labelled ones, and those with an unlikely date.
+
+    `listed` has the label files' ids, which name accounts unless `names_payments`.
+    """
     is_telling = pl.col("id").is_in(pl.concat([labelled, listed]).implode()) | _is_far(ledger)
     senders, receivers = _Seen(), _Seen()
     found = _choose(
@@ -35,9 +40,8 @@ def telling_payments(ledger: LedgerVersion, labelled: pl.Series, listed: pl.Seri
             is_telling | senders.is_new(rows["sender"]) | receivers.is_new(rows["receiver"])
         ),
     )
-    named = pl.concat([found[name] for name in ("id", "sender", "receiver")])
-    strays = listed.filter(~listed.is_in(named.implode())).to_frame("id")
-    if strays.is_empty():
+    strays = listed.filter(~listed.is_in(found["id"].implode())).to_frame("id")
+    if strays.is_empty() or not names_payments:
         return found
     # A label that names no payment may be another spelling of one's id.
     is_twin = BARE_ID.is_in(strays.select(BARE_ID).to_series().implode())
@@ -69,6 +73,12 @@ class _Seen:
         return pl.repeat(False, len(accounts), eager=True).scatter(rows[is_unknown], True)
 
 
+def middle_day(ledger: LedgerVersion) -> int:
+    """The day of the ledger's middle payment."""
+    days, rows = zip(*sorted(ledger.contents.rows_by_day().items()) or [(0, 0)], strict=True)
+    return int(days[np.searchsorted(np.cumsum(rows), sum(rows) / 2)])
+
+
 def _is_far(ledger: LedgerVersion) -> pl.Expr:
-    busiest = max(ledger.contents.rows_by_day().items(), key=lambda day: day[1], default=(0, 0))[0]
-    return ledger.clock.dated & ((pl.col("time") - busiest).abs() > PLAUSIBLE_YEARS * 365 * DAY)
+    distance = (pl.col("time") - middle_day(ledger)).abs()
+    return ledger.clock.dated & (distance > PLAUSIBLE_YEARS * 365 * DAY)

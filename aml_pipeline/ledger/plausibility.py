@@ -8,7 +8,7 @@ import polars as pl
 from aml_pipeline.ledger.contents import Contents, Span
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.rows import hold
-from aml_pipeline.settings.clock import DAY, Clock
+from aml_pipeline.settings.clock import DAY, FOREVER, Clock
 from aml_pipeline.sources.attributes import stray_words
 from aml_pipeline.validation.findings import quoted
 from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS
@@ -103,7 +103,10 @@ def lacks_rate(rated: Collection[str] | None) -> pl.Expr:
 
 
 def hold_unusable(
-    rows: pl.DataFrame, numeric: Collection[str], rated: Collection[str] | None
+    rows: pl.DataFrame,
+    numeric: Collection[str],
+    rated: Collection[str] | None,
+    rated_from: int = -FOREVER,
 ) -> pl.DataFrame:
     """Holds the rows that a model could not read. A change in the settings can release them."""
     strays = stray_words(rows, numeric)
@@ -112,4 +115,4 @@ def hold_unusable(
         reasons = reasons.scatter(strays["index"], unreadable(strays)["reason"])
         rows = hold(rows, "readable_rows", reasons.is_not_null(), pl.lit(reasons))
     why = pl.format("the currency {} has no exchange rate", quoted("currency"))
-    return hold(rows, "known_currencies", lacks_rate(rated), why)
+    return hold(rows, "known_currencies", lacks_rate(rated) & (pl.col("time") >= rated_from), why)

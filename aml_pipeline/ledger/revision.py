@@ -184,7 +184,10 @@ class Revision:
         return settle_ids(self._hold_unusable(rows))
 
     def _hold_unusable(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return hold_unusable(rows, self.after.numeric_attributes, self.after.rated_currencies)
+        after = self.after
+        return hold_unusable(
+            rows, after.numeric_attributes, after.rated_currencies, after.rated_from
+        )
 
     @cached_property
     def _batch_table(self) -> tuple[pl.Series, pl.Series]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.ledger.excerpt import telling_labels, telling_payments
+from aml_pipeline.ledger.excerpt import middle_day, telling_labels, telling_payments
 from aml_pipeline.ledger.held import IN_SOURCE, held_rows, mendable_batches
 from aml_pipeline.ledger.labels import label_rows
 from aml_pipeline.ledger.rows import RULE
@@ -38,7 +38,9 @@ def write_label_tables(
         own.write_parquet(parts[-1], compression="lz4")
         telling.append(compacted(telling_labels(own, rows, merger.listed["id"])))
     column = pl.concat(telling)
-    payments = telling_payments(ledger, column["id"], merger.listed["id"])
+    payments = telling_payments(
+        ledger, column["id"], merger.listed["id"], source.labelled == "payment"
+    )
     rejected = ledger.unreadable().filter(pl.col(BATCH).is_in(mendable_batches(ledger))).drop(BATCH)
     tables = ledger_format(source).annotate(source, merger.tables(payments, column, rejected))
     labels = pl.concat(
@@ -51,7 +53,9 @@ def write_label_tables(
     frames = {EXCERPTS.get(name, name): frame for name, frame in tables.frames.items()}
     frames["held"] = held_rows(ledger).select(RULE, "file", "line", "reason", IN_SOURCE)
     counts |= tables.facts.counts
-    Tables(frames, replace(tables.facts, counts=counts)).save(folder)
+    Tables(frames, replace(tables.facts, counts=counts, middle_time=middle_day(ledger))).save(
+        folder
+    )
     written = pl.scan_parquet(folder / "labels.parquet", glob=False).select(pl.len()).collect()
     sizes = {name: len(frames[name]) for name in ("rejected", "doubtful", "held")}
     return counts | {"labels": written.item()} | sizes
@@ -66,7 +70,7 @@ def _count_files(ledger: LedgerVersion, source: LedgerSource) -> dict[str, int]:
         raise UserError(unlabelled[0])
     return {
         "payments": sum(standing.values()),
-        "files": len(batches),
+        "files": sum(b.is_current or b.number in standing for b in ledger.contents.batches),
         "files_without_labels": len(unlabelled),
     }
 

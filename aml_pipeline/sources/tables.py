@@ -88,6 +88,7 @@ class Facts:
     local_features: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # shown to the user, such as corrections
     per_time: bool = False  # whether a graph's node is a case at each time that it has a row
+    middle_time: int | None = None  # of all payments, where the tables hold only an excerpt of them
 
 
 @dataclass(frozen=True)

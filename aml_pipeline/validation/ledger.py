@@ -30,8 +30,11 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
     rejected = (
         tables["rejected"].clear() if bad_rows.count <= bad_rows.allowed else tables["rejected"]
     )
+    empty = empty_tables(tables, "payments")
     return {
-        "not_empty": empty_tables(tables, "payments"),
+        "not_empty": replace(empty, fix="Every payment is held. See `aml held`.")
+        if len(held)
+        else empty,
         "readable_rows": bad_rows,
         "schema": _incomplete_payments(payments),
         "unique_ids": repeated_ids(
@@ -109,7 +112,8 @@ def _non_finite_amounts(payments: pl.DataFrame, rejected: pl.DataFrame) -> Findi
 
 def _placeholder_dates(tables: Tables) -> Finding:
     """Exports write 1900-01-01, 1970-01-01 or 9999-12-31 for a date that they lack."""
-    distance = (pl.col("time") - pl.col("time").median()).abs()
+    middle = tables.facts.middle_time
+    distance = (pl.col("time") - (pl.col("time").median() if middle is None else middle)).abs()
     far = tables["payments"].filter(
         tables.facts.clock.dated & (distance > PLAUSIBLE_YEARS * 365 * DAY)
     )

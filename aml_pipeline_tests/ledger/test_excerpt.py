@@ -16,8 +16,8 @@ FAULTS = {
     "one_id_per_account": ([f"x,{at(11)},A1,b1,5,0,{at(60)}"], ["0041,1"]),
     "ordered_label_dates": ([f"x,{at(11)},a1,b1,5,0,{at(2)}"], ["0041,1"]),
     "consistent_labels": ([ROWS[42].replace(",5,0,", ",5,1,")], ["0041,1"]),
-    "labels_match_ledger": ([], ["0041,1", "43,1"]),
-    "plausible_times": ([f"x,1970-01-02,a1,b1,5,0,{at(60)}"], ["0041,1"]),
+    "labels_match_ledger": ([f"x,{at(11)},43,b1,5,0,{at(60)}"], ["0041,1", "43,1"]),
+    "plausible_times": ([f"x{n},1970-01-02,c{n},b1,5,0,{at(60)}" for n in range(7)], ["0041,1"]),
 }
 
 
@@ -30,7 +30,7 @@ def findings(tables, source):
 def test_the_excerpt_shows_each_fault(book, rule):
     rows, verdicts = FAULTS[rule]
     write(book.folder / "sar.csv", "id,sar", *verdicts)
-    listed = {"path": "sar.csv", "id": "id", "label": "sar"}
+    listed = {"path": "sar.csv", "id": "id", "label": "sar", "of": "payment"}
     book.configure(columns={"label": "sar", "known_at": "filed"}, labels=listed)
     book.deliver("all.csv", ROWS + rows, ",sar,filed")
     book.aml("admit", "--rule", "plausible_dates")

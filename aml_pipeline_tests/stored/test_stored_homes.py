@@ -15,6 +15,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.scoring.explain import explain
 from aml_pipeline.settings.home import Home
 from aml_pipeline.tracking.tracker import open_store
+from aml_pipeline_tests.released import released_home
 from aml_pipeline_tests.runs import aml, score_new, train
 
 
@@ -81,3 +82,13 @@ def test_its_ledger_stands_in_for_its_files(home, tmp_path):
     (tmp_path / "days" / "history.csv").unlink()
     payments = load("bank", "payments", home.settings_file).collect()
     assert dict(payments["id", "amount"].rows()) == dict(history["payment_id", "amount"].rows())
+
+
+def test_a_currency_that_format_1_scored_without_a_rate_is_held_only_from_now_on(tmp_path):
+    home = released_home(tmp_path)
+    for name in ("days/history.csv", "next_day.csv"):
+        rows = pl.read_csv(tmp_path / name, infer_schema=False).tail(1)
+        rows = rows.with_columns(payment_id=pl.lit(name), currency=pl.lit("CHF"))
+        rows.write_csv(tmp_path / "days" / f"more_{Path(name).name}")
+    ids = load("bank", "payments", home.settings_file).filter(currency="CHF").collect()["id"]
+    assert ids.to_list() == ["days/history.csv"]
