@@ -24,7 +24,8 @@ NETWORKS = {
 RECORDS = {"models": "champion", "decisions": "champion", "scores": "scores", "alerts": "alerts"}
 # These come from an earlier run. To declare them would close a cycle, or hold up a first run.
 EARLIER = {
-    "ledger": {"champion"},  # its reading of the source, and its currencies
+    # The champion's reading and currencies, and the periods that were issued without a ledger.
+    "ledger": {"champion", "alerts"},
     "features_lf": {"champion"},  # its exchange rates
     "features_af": {"champion"},
     "sequences": {"champion"},
