@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from aml_pipeline.settings.base import DataPath, Duration, Section
+from aml_pipeline.settings.base import DataPath, Section
+from aml_pipeline.settings.parties import AccountsFile, CustomersFile, OwnersFile, RulesFile
 from aml_pipeline.settings.remotes import Table
+from aml_pipeline.settings.review_periods import CALENDAR_PERIODS, checked_review_period
 from aml_pipeline.settings.source_base import ColumnNames, LabelFile, Source, refuse_shared_columns
 
-Labelled = Literal["payment", "account"]
+Labelled = Literal["payment", "account", "customer"]
 LetterCase = Literal["lower", "upper", "keep"]
 
 
@@ -35,10 +37,16 @@ class PaymentsSource(Table, Source):
 
     role = "payments"
 
-    unit: Literal["payment", "account"] = Field("payment", description="What gets a score.")
-    review_period: Duration = Field(
-        "30d", description="The time that an account's case covers, where labels say when."
+    unit: Labelled = Field("payment", description="What gets a score.")
+    review_period: Annotated[str, AfterValidator(checked_review_period)] = Field(
+        "30d",
+        description="The time that the case of an account or a customer covers: a duration, or "
+        "the calendar's `month` or `week`.",
     )
+    accounts: AccountsFile | None = Field(None, description="Which accounts are the bank's own.")
+    owners: OwnersFile | None = Field(None, description="Which customers hold them.")
+    customers: CustomersFile | None = Field(None, description="The customers' attributes.")
+    rules: RulesFile | None = Field(None, description="The alerts of today's rules.")
     external_accounts: list[str] = Field(
         [],
         description="The whole ids of accounts that stand for the outside world and link nobody.",
@@ -68,6 +76,12 @@ class PaymentsSource(Table, Source):
             )
         return self
 
+    @model_validator(mode="after")
+    def _customers_have_owners(self) -> Self:
+        if (self.unit == "customer" or self.customers) and not self.owners:
+            raise ValueError("customers need `owners`, the table of who holds each account")
+        return self
+
     @property
     def has_id_column(self) -> bool:
         """No known layout has one."""
@@ -90,13 +104,16 @@ class PaymentsSource(Table, Source):
             return self.labels.of
         if not self.labels or self.has_label_column or self.unit == "payment":
             return "payment"
-        return self.labels.named_after or "account"
+        return self.labels.named_after or self.unit
 
     @property
     def has_review_periods(self) -> bool:
-        """Whether cases are accounts, and their labels can say when the activity took place."""
+        """Whether a party has a case in each period, and not one for the whole ledger."""
+        if self.unit == "payment":
+            return False
         has_dates = bool(self.labels and (self.labels.active_from or self.labels.active_to))
-        return self.unit == "account" and (self.labelled == "payment" or has_dates)
+        is_calendar = self.review_period in CALENDAR_PERIODS
+        return is_calendar or self.unit == "customer" or self.labelled == "payment" or has_dates
 
 
 class LedgerColumns(Section):

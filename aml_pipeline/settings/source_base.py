@@ -114,7 +114,22 @@ class Source(Spelling):
         return Clock(dated, self.time_unit or "day")
 
 
-class LabelFile(Table, Spelling):
+class SideFile(Table, Spelling):
+    """A table beside the payments or nodes. Spelling that is not set here is the dataset's."""
+
+    def spelling(self, dataset: Spelling) -> Spelling:
+        """The dataset's spelling, with what is set here in its place."""
+        names = set(Spelling.model_fields)
+        own = self.model_dump(include=names, exclude_unset=True, exclude_none=True)
+        spelling = dataset.model_dump(include=names) | own
+        if "unknown_values" not in own:
+            known = self.illicit_values + self.licit_values
+            spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
+        # The file's unknown values may mean something else in the dataset's label column.
+        return Spelling.model_construct(**spelling)
+
+
+class LabelFile(SideFile):
     """Labels kept in files of their own. Spelling that is not set here is the dataset's."""
 
     role = "labels"
@@ -130,14 +145,3 @@ class LabelFile(Table, Spelling):
     active_from: str | None = Field(None, description="The column of when the activity began.")
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     typology: str | None = Field(None, description="The column of the kind of laundering.")
-
-    def spelling(self, dataset: Spelling) -> Spelling:
-        """The dataset's spelling, with what is set here in its place."""
-        names = set(Spelling.model_fields)
-        own = self.model_dump(include=names, exclude_unset=True, exclude_none=True)
-        spelling = dataset.model_dump(include=names) | own
-        if "unknown_values" not in own:
-            known = self.illicit_values + self.licit_values
-            spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
-        # The file's unknown values may mean something else in the dataset's label column.
-        return Spelling.model_construct(**spelling)

@@ -1,0 +1,61 @@
+"""The tables that a bank keeps beside its payments: accounts, owners, customers and rules."""
+
+from pydantic import Field
+
+from aml_pipeline.settings.source_base import ColumnNames, SideFile
+
+
+class AccountsFile(SideFile):
+    """The bank's own accounts. Every other party is an outside counterparty."""
+
+    role = "accounts"
+
+    id: ColumnNames = Field(description="The column or columns of the account.")
+    aliases: list[str] = Field(
+        [], description="Columns with other names of the account, such as its IBAN."
+    )
+
+
+class OwnersFile(SideFile):
+    """Who holds each account. A joint account has a row for each holder."""
+
+    role = "owners"
+
+    account: ColumnNames = Field(description="The column or columns of the account.")
+    customer: ColumnNames = Field(description="The column or columns of the customer.")
+    valid_from: str | None = Field(None, description="The column of when the holding began.")
+    valid_to: str | None = Field(None, description="The column of its last day.")
+
+
+class CustomersFile(SideFile):
+    """What the bank knows of each customer, with a row for each change."""
+
+    role = "customers"
+
+    id: ColumnNames = Field(description="The column or columns of the customer.")
+    valid_from: str | None = Field(None, description="The column of when the row began to hold.")
+    valid_to: str | None = Field(
+        None, description="The column of its last day; by default it holds until the next row."
+    )
+    attributes: list[str] = Field([], description="The columns that may be features.")
+    turnover: str | None = Field(
+        None,
+        description="The attribute with the declared turnover; by default the first number "
+        "whose name has `turnover` or `income` in it.",
+    )
+    peers: str | None = Field(
+        None,
+        description="The attribute that a customer's peers share; by default the first that is "
+        "text.",
+    )
+
+
+class RulesFile(SideFile):
+    """The alerts of the rules that the bank runs today."""
+
+    role = "rules"
+
+    id: ColumnNames = Field(description="The column or columns of what was alerted.")
+    active_from: str | None = Field(None, description="The column of when the activity began.")
+    active_to: str | None = Field(None, description="The column of when the activity ended.")
+    scenario: str | None = Field(None, description="The column of the rule that fired.")
