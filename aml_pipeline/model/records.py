@@ -5,7 +5,13 @@ from functools import cached_property
 from typing import Final
 
 from aml_pipeline.engine.records import Records
-from aml_pipeline.model.summaries import AlertsSummary, Decision, ModelSummary, ScoresSummary
+from aml_pipeline.model.summaries import (
+    AlertsSummary,
+    Decision,
+    ModelSummary,
+    SampleSummary,
+    ScoresSummary,
+)
 from aml_pipeline.settings.home import Home
 
 CARD = "card.json"  # in each model's record
@@ -73,6 +79,7 @@ class DatasetRecords:
         self.decisions: Records[Decision] = Records(root / "decisions")
         self.scores: Records[ScoresSummary] = Records(root / "scores")
         self.alerts: Records[AlertsSummary] = Records(root / "alerts")
+        self.samples: Records[SampleSummary] = Records(root / "samples")
 
     def standing(self) -> Standing:
         return Standing([record.summary for record in self.decisions.all()])

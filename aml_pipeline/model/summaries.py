@@ -103,6 +103,32 @@ class AlertsSummary(Numbered, PeriodInputs):
     cases: int
 
 
+class Stratum(TypedDict):
+    """Cases of an audit's frame that all had the same chance to be drawn."""
+
+    flagged: bool
+    disputed: bool  # whether a shadow challenger disagreed with the champion about them
+    lowest_score: float
+    highest_score: float
+    cases: int
+    drawn: int
+    chance: float
+
+
+class SampleSummary(Numbered):
+    """One draw of cases for review. `model/samples.py` describes its files."""
+
+    purpose: Literal["audit"]
+    seed: int  # with the record's number and its frame, it gives the same draw again
+    cases: int  # in the frame
+    drawn: int
+    span: list[str]  # the names of the frame's first and last period
+    models: list[str]  # whose scores made the strata
+    strata: list[Stratum]
+    verdicts_by_file: dict[str, int]  # how many verdicts each label file held at the draw
+
+
 ModelRecord = Committed[ModelSummary]
 ScoresRecord = Committed[ScoresSummary]
 AlertsRecord = Committed[AlertsSummary]
+SampleRecord = Committed[SampleSummary]
