@@ -70,12 +70,12 @@ def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -
     return paths
 
 
-def find_tables(pattern: Path, but: Iterable[Path] = ()) -> list[DataFile]:
+def find_tables(pattern: Path, but: Iterable[Path] = (), required: bool = True) -> list[DataFile]:
     """The tables in the files that `find_paths` finds."""
     root = pattern_root(pattern)
     return [
         table
-        for path in find_paths(pattern, but)
+        for path in find_paths(pattern, but, required)
         for table in tables_in(path, path.relative_to(root).as_posix())
     ]
 

@@ -8,7 +8,7 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import GraphSource, Spelling
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables
-from aml_pipeline.sources.label_file import listed_label_files, read_label_files
+from aml_pipeline.sources.label_file import find_label_paths, listed_label_files, read_label_files
 from aml_pipeline.sources.layout import Format
 from aml_pipeline.sources.raw_table import RawTable, read_pieces, read_table
 from aml_pipeline.sources.tables import Facts, Tables
@@ -34,7 +34,7 @@ def graph_files(source: GraphSource, labels: bool) -> list[Path]:
     """The files of nodes and of edges, then the label files, which may share their folders."""
     apart = listed_label_files(source.labels)
     own = find_paths(source.nodes.path, but=apart) + find_paths(source.edges.path, but=apart)
-    return own + find_paths(source.labels.path) if labels and source.labels else own
+    return own + find_label_paths(source.labels) if labels else own
 
 
 def read_graph(source: GraphSource, labels: bool = True) -> Tables:

@@ -15,9 +15,10 @@ from aml_pipeline.settings.sources import (
     LedgerSource,
 )
 from aml_pipeline.sources.accounts import without_quotes
-from aml_pipeline.sources.files import DataFile, find_tables, list_files
+from aml_pipeline.sources.files import DataFile, find_paths, find_tables, list_files
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.raw_table import RawTable, read_table
+from aml_pipeline.sources.tables import LABEL_SCHEMA
 from aml_pipeline.sources.values.labels import label_table, read_labels
 from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
@@ -30,11 +31,19 @@ def listed_label_files(labels: LabelFile | None) -> set[Path]:
     return list_files(labels.path).files if labels else set()
 
 
+def find_label_paths(labels: LabelFile | None) -> list[Path]:
+    """A folder may be empty, since it waits for its first sheet."""
+    return find_paths(labels.path, required=not labels.path.is_dir()) if labels else []
+
+
 def read_label_files(
     settings: LabelFile, source: LedgerSource | GraphSource, times: TimeReader
 ) -> list[list[pl.DataFrame]]:
     """Three lists: each file's labels, its rejected rows, and what those rows are about."""
-    files = find_tables(settings.path)
+    files = find_tables(settings.path, required=not settings.path.is_dir())
+    if not files:
+        about = LABEL_SCHEMA.to_frame().select("id", "active_from", "active_to")
+        return [[LABEL_SCHEMA.to_frame()], [], [about]]
     read = [_read_file(file, settings, source, times) for file in files]
     return [list(frames) for frames in zip(*read, strict=True)]
 

@@ -11,8 +11,8 @@ from aml_pipeline.sources import attributes
 from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.exports import number_exports
-from aml_pipeline.sources.files import find_paths, find_tables
-from aml_pipeline.sources.label_file import listed_label_files
+from aml_pipeline.sources.files import find_tables
+from aml_pipeline.sources.label_file import find_label_paths, listed_label_files
 from aml_pipeline.sources.layout import LedgerFormat
 from aml_pipeline.sources.ledger_labels import LedgerLabels
 from aml_pipeline.sources.matching import without_rows
@@ -43,7 +43,7 @@ def other_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
 
 
 def label_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
-    return [*layout.notes(source, True), *(find_paths(source.labels.path) if source.labels else [])]
+    return [*layout.notes(source, True), *find_label_paths(source.labels)]
 
 
 def read_ledger(
