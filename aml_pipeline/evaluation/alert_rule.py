@@ -12,6 +12,13 @@ from aml_pipeline.validation.allowance import allowance
 PARTIES = ("sender_code", "receiver_code")
 
 
+def can_alert(columns: Collection[str]) -> pl.Expr:
+    """A payment between two external accounts has nobody to be alerted."""
+    if PARTIES[0] not in columns:
+        return pl.lit(True)
+    return pl.any_horizontal(pl.col(PARTIES) != EXTERNAL)
+
+
 @dataclass(frozen=True)
 class AlertRule:
     """A period's alerts are its highest cases that reach the threshold, up to the budget."""
@@ -32,9 +39,7 @@ class AlertRule:
         external accounts, or an account in `alerted_before`. Case order settles ties.
         """
         reaches = pl.lit(True) if self.threshold is None else pl.col("score") >= self.threshold
-        competes = reaches
-        if PARTIES[0] in cases.columns:
-            competes &= pl.any_horizontal(pl.col(PARTIES) != EXTERNAL)
+        competes = reaches & can_alert(cases.columns)
         if alerted_before:
             competes &= ~pl.col("account").is_in(list(alerted_before))
         place = pl.when(competes).then("score").rank("ordinal", descending=True)

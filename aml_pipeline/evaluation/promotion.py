@@ -17,6 +17,7 @@ class Judgement:
     passed: bool
     reason: str
     figures: dict[str, Any] = field(default_factory=dict)
+    undecided: bool = False  # whether it has not passed only for want of evidence
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,27 @@ def judge_against_unchecked(
     return Judgement(labels > champion_labels, reason, floor.figures)
 
 
+def at_look(rule: PromotionRule, look: int) -> PromotionRule:
+    """The rule for the so-manyth comparison on the same cases, counted from 1.
+
+    Each look is another chance to pass by luck. These take a half, a sixth, a twelfth and so on of
+    the rule's risk, which together never exceed it.
+    """
+    risk = (1 - rule.confidence) / (look * (look + 1))
+    return rule.model_copy(update={"confidence": 1 - risk})
+
+
+def too_few_labels(labels: np.ndarray, rule: PromotionRule) -> Judgement | None:
+    if has_evidence(labels, rule.min_illicit):
+        return None
+    illicit = int(labels.sum())
+    reason = (
+        f"only {illicit} illicit and {len(labels) - illicit} licit mature labels are new to "
+        f"both models, and a comparison needs {rule.min_illicit} of each"
+    )
+    return Judgement(False, reason, {"illicit": illicit}, undecided=True)
+
+
 def judge_challenger(
     labels: np.ndarray,
     groups: np.ndarray,
@@ -90,14 +112,9 @@ def judge_challenger(
     rule: PromotionRule,
 ) -> Judgement:
     """From the same cases, which neither model was fitted or chosen on."""
-    illicit = int(labels.sum())
-    if not has_evidence(labels, rule.min_illicit):
-        reason = (
-            f"only {illicit} illicit and {len(labels) - illicit} licit mature labels are new to "
-            f"both models, and a comparison needs {rule.min_illicit} of each"
-        )
-        return Judgement(False, reason, {"illicit": illicit})
-    both = (champion, challenger)
+    if too_few := too_few_labels(labels, rule):
+        return too_few
+    illicit, both = int(labels.sum()), (champion, challenger)
     old, new = (Ranking.of(labels, model.scores).average_precision for model in both)
     samples = bootstrap_average_precision(labels, groups, [model.scores for model in both])
     wins = float(np.mean(samples[1] > samples[0]))
@@ -108,8 +125,9 @@ def judge_challenger(
     reason = (
         f"average precision {new:.3f} against the champion's {old:.3f} on {illicit:,} illicit "
         f"cases, ahead in {wins:.0%} of bootstrap samples; it needs a gain of {rule.margin:g} "
-        f"and {rule.confidence:.0%}; its alerts hold {new_caught.sum():,} of those cases against "
-        f"the champion's {old_caught.sum():,}{', which is measurably fewer' * catches_fewer}"
+        f"and {rule.confidence * 100:.4g}%; its alerts hold {new_caught.sum():,} of those cases "
+        f"against the champion's {old_caught.sum():,}"
+        f"{', which is measurably fewer' * catches_fewer}"
     )
     figures = {
         "illicit": illicit,
@@ -120,4 +138,6 @@ def judge_challenger(
         "challenger_recall_at_budget": int(new_caught.sum()) / illicit,
     }
     ranks_better = new - old >= rule.margin and wins >= rule.confidence
-    return Judgement(ranks_better and not catches_fewer, reason, figures)
+    misses_margin = np.mean(samples[1] - samples[0] < rule.margin) >= rule.confidence
+    undecided = not (ranks_better or catches_fewer or misses_margin)
+    return Judgement(ranks_better and not catches_fewer, reason, figures, undecided)

@@ -11,6 +11,7 @@ from aml_pipeline.model.summaries import (
     ModelSummary,
     SampleSummary,
     ScoresSummary,
+    ShadowSummary,
 )
 from aml_pipeline.settings.home import Home
 
@@ -79,6 +80,7 @@ class DatasetRecords:
         self.decisions: Records[Decision] = Records(root / "decisions")
         self.scores: Records[ScoresSummary] = Records(root / "scores")
         self.alerts: Records[AlertsSummary] = Records(root / "alerts")
+        self.shadows: Records[ShadowSummary] = Records(root / "shadows")
         self.samples: Records[SampleSummary] = Records(root / "samples")
 
     def standing(self) -> Standing:

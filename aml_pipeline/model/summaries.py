@@ -31,6 +31,15 @@ class ModelSummary(Numbered):
     labels: NotRequired[int]  # how many labels it used
     test_from: NotRequired[int | None]  # when its test window starts, if the protocol is temporal
     ledger: NotRequired[str | None]  # the version of the ledger that it read; None for a graph
+    data_end: NotRequired[int]  # the time of the latest row that its run had
+    refitted: NotRequired[bool]  # whether it learnt the test labels too, after `test` was measured
+
+
+class Look(TypedDict):
+    """One comparison of two models on labels. Repeated ones must each be surer."""
+
+    digest: str  # of the two versions, the labels and the rules
+    last: int  # the time of the latest case that it compared on
 
 
 class Grounds(TypedDict):
@@ -40,6 +49,8 @@ class Grounds(TypedDict):
     passed: NotRequired[bool]  # whether the model met the promotion rule
     evidence: NotRequired[str]  # a digest of the split, the champion and the rules that judged it
     forced: NotRequired[bool]  # whether a user promoted it over an objection
+    undecided: NotRequired[bool]  # whether it has not passed only for want of evidence
+    look: NotRequired[Look]  # absent where the labels were too few to compare on
 
 
 class Decision(Numbered, Grounds):
@@ -128,6 +139,20 @@ class SampleSummary(Numbered):
     verdicts_by_file: dict[str, int]  # how many verdicts each label file held at the draw
 
 
+class ShadowSummary(Numbered):
+    """What a challenger made of a period that the champion had issued. It raised nothing."""
+
+    period: int
+    period_name: str
+    version: int  # of the challenger
+    scores_record: int  # the number of the champion's scores that it was compared with
+    alerted_by_both: int  # this and the following count cases
+    champion_only: int
+    challenger_only: int
+    disputed: int
+
+
+ShadowRecord = Committed[ShadowSummary]
 ModelRecord = Committed[ModelSummary]
 ScoresRecord = Committed[ScoresSummary]
 AlertsRecord = Committed[AlertsSummary]

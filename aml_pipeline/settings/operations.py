@@ -16,13 +16,33 @@ class PromotionRule(Section):
         0.05, ge=0, le=1, description="The floor on test average precision."
     )
     margin: float = Field(
-        0.01, ge=0, description="The gain in average precision that a challenger needs."
+        0.01,
+        ge=0,
+        description="The gain that a challenger needs: in average precision or, on selected "
+        "labels, as a share of the champion's finds.",
     )
     confidence: float = Field(
         0.95, ge=0.5, lt=1, description="The share of bootstrap samples that it must win."
     )
     min_illicit: int = Field(
         20, ge=1, description="The unseen labels of each class that a figure or a comparison needs."
+    )
+
+
+class ShadowSettings(Section):
+    """A challenger that scores beside the champion, and raises nothing, until it can be judged."""
+
+    enabled: bool = Field(
+        False, description="Score each night with the challenger too, and keep it until judged."
+    )
+    refit: bool = Field(
+        True,
+        description="Fit a new challenger again on every label, and judge it only on later cases.",
+    )
+    max_wait: Duration = Field(
+        "90d",
+        description="How long a stretch of new cases may mature before a challenger that is "
+        "still waiting gives up its place. `0d` replaces it at once.",
     )
 
 
