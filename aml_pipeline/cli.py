@@ -55,14 +55,27 @@ def add(name: str, path: Path, config: Path | None) -> None:
 
 @aml.command()
 @click.argument("name")
-@click.option("--payments", type=click.IntRange(3000), default=40_000, show_default=True)
+@click.option(
+    "--format",
+    "asked_format",
+    type=click.Choice(["ledger", "bookings"]),
+    help="A file of labelled payments, or a bank's bookings, customers, rules and outcomes. By "
+    "default that of NAME's entry, else ledger.",
+)
+@click.option(
+    "--payments",
+    type=click.IntRange(3000),
+    help="By default 40,000 for a ledger, and about 100,000 for bookings.",
+)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @_config
-def simulate(name: str, payments: int, seed: int, config: Path | None) -> None:
+def simulate(
+    name: str, asked_format: str | None, payments: int | None, seed: int, config: Path | None
+) -> None:
     """Write a simulated bank to data/NAME and add it to aml.yaml."""
     from aml_pipeline.commands.homes import add_simulated_bank
 
-    add_simulated_bank(config, name, payments, seed)
+    add_simulated_bank(config, name, payments, seed, asked_format)
 
 
 @aml.command()

@@ -20,8 +20,8 @@ _NEW_FILE = """\
 # `aml add NAME PATH` writes an entry below.
 datasets:
 """
-_SIMULATED = "SIMULATED"
-_SIMULATED_NOTE = "This bank is simulated. Scores on it say nothing about detection quality."
+_LEDGER_PAYMENTS = 40_000
+_RETAIL_PAYMENTS = 100_000
 
 
 class _EntryDumper(yaml.SafeDumper):
@@ -45,26 +45,39 @@ def create_home(folder: Path) -> None:
     click.echo(f"Made {file}. Put your files in {folder / 'data'}, then run `aml add NAME PATH`.")
 
 
-def add_simulated_bank(config: Path | None, name: str, payments: int, seed: int) -> None:
-    from aml_pipeline.commands.destinations import Destination
-    from aml_pipeline.simulator.bank import FILE, bank_entry, write_payments
+def add_simulated_bank(
+    config: Path | None, name: str, payments: int | None, seed: int, asked_format: str | None = None
+) -> None:
+    from aml_pipeline.commands import simulated_files
 
     home = Home.locate(config)
     check_dataset_name(name)
-    folder = home.settings_file.parent / "data" / name
-    taken = folder.exists() and any(folder.iterdir())
-    if taken and not (folder / _SIMULATED).exists():
-        raise UserError(f"{folder} holds files that were not simulated. Choose another name.")
-    folder.mkdir(parents=True, exist_ok=True)
-    destination = Destination(home, folder / FILE, payments_of=name)
-    destination.check_place()
-    if not taken:
-        (folder / _SIMULATED).write_text(_SIMULATED_NOTE)
-    with destination.writing() as draft:
-        write_payments(draft, payments, seed)
+    if _format_to_simulate(home, name, asked_format) == "bookings":
+        payments = payments or _RETAIL_PAYMENTS
+        entry = simulated_files.write_retail_bank(home, name, payments, seed)
+        written = f"the bookings and customers of about {payments:,} payments"
+    else:
+        payments = payments or _LEDGER_PAYMENTS
+        entry = simulated_files.write_ledger(home, name, payments, seed)
+        written = f"{payments:,} payments"
     if name not in home.datasets:
-        write_entry(home, name, bank_entry(f"data/{name}/{FILE}"))
-    click.echo(f"Wrote {payments:,} payments to {folder}. {_SIMULATED_NOTE}")
+        write_entry(home, name, entry)
+    folder = simulated_files.bank_folder(home, name)
+    click.echo(f"Wrote {written} to {folder}. {simulated_files.SIMULATED_NOTE}")
+
+
+def _format_to_simulate(home: Home, name: str, asked: str | None) -> str:
+    """A dataset that has an entry gets the files that the entry reads."""
+    entry = home.datasets.get(name)
+    if not isinstance(entry, dict):
+        return asked or "ledger"
+    present = str((home.shared | entry).get("format"))
+    if asked and asked != present:
+        raise UserError(
+            f"{home.settings_file}: dataset {name} has `format: {present}`, so it cannot read "
+            f"--format {asked}. Leave the option out, or choose another name."
+        )
+    return present
 
 
 def check_is_new(home: Home, name: str) -> None:

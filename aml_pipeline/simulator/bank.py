@@ -1,4 +1,4 @@
-"""A simulated bank's ledger, for the demo and for timing. Its scores say nothing about quality."""
+"""A simulated bank's ledger, for trials and for timing. Its scores say nothing about quality."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.simulator.habits import FIRST_DAY, clock_times, rounded
 from aml_pipeline.simulator.laundering import laundering_payments
 from aml_pipeline.simulator.lawful import StandingOrders, everyday_payments
-from aml_pipeline.simulator.population import CASH, UNITS_PER_EURO, Population
+from aml_pipeline.simulator.population import CASH, EXCHANGE_RATES, UNITS_PER_EURO, Population
 
 FEWEST_PAYMENTS = 3_000
 MOST_DAYS = 3_650
@@ -29,10 +30,9 @@ _COLUMNS = {
 }
 _HEADER = [*_COLUMNS.values(), "channel"]
 _PAYMENTS_AT_ONCE = 250_000
-_ROUND_SHARE = 0.2
-_FIRST_MONDAY = np.datetime64("2024-01-01", "ms")
-_HOURLY_ACTIVITY = np.repeat([0.1, 0.6, 1.0, 0.6, 0.2], [6, 3, 9, 4, 2])
-_DAILY_ACTIVITY = [1, 1, 1, 1, 1, 0.7, 0.5]
+_PAYMENTS_PER_PERSON = 50
+_LAUNDERING_SHARE = 0.004
+_FEWEST_LAUNDERING = 450  # so that each fifth of a small bank's time has enough to learn from
 
 
 def simulate_bank(folder: Path, payments: int, seed: int, days: int = 60) -> dict[str, Any]:
@@ -73,16 +73,15 @@ def bank_entry(path: str) -> dict[str, Any]:
         "attributes": ["channel"],
         "external_accounts": [_CASH_NAME],
         # A dotted name can stand beside a `features` section that is added to the entry.
-        "features.exchange_rates": {
-            currency: round(1 / units, 6) for currency, units in UNITS_PER_EURO.items()
-        },
+        "features.exchange_rates": dict(EXCHANGE_RATES),
     }
 
 
 def _ledger(payments: int, days: int, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
     """The rows in order of time, a stretch at a time so that few are in memory."""
-    population = Population.draw(payments, rng)
-    laundering = laundering_payments(population, payments, days, rng)
+    population = Population.draw(payments // _PAYMENTS_PER_PERSON, rng)
+    wanted = max(int(_LAUNDERING_SHARE * payments), _FEWEST_LAUNDERING)
+    laundering = laundering_payments(population, wanted, days, rng)
     orders = StandingOrders.draw(population, payments, days, rng)
     stretches = list(pairwise(np.linspace(0, days, payments // _PAYMENTS_AT_ONCE + 2)))
     planned = len(laundering) + sum(len(orders.between(*stretch)) for stretch in stretches)
@@ -108,31 +107,15 @@ def _as_rows(flows: pl.DataFrame, population: Population, days: int, first_id: i
         payment_id=pl.format(
             "P{}", (pl.int_range(pl.len()) + first_id).cast(pl.String).str.zfill(9)
         ),
-        time=_clock_times(flows["day"].to_numpy(), days),
+        time=clock_times(flows["day"].to_numpy(), FIRST_DAY, days),
         sender=_account_names(sender, population),
         receiver=_account_names(receiver, population),
-        amount=_rounded(flows["euros"].to_numpy() * rates[currency]),
+        amount=rounded(flows["euros"].to_numpy() * rates[currency]),
         currency=pl.Series(list(UNITS_PER_EURO)).gather(currency),
         is_laundering=pl.col("typology").is_not_null().cast(pl.Int8),
     ).select(_HEADER)
 
 
-def _clock_times(day: np.ndarray, days: int) -> pl.Series:
-    """Stretch even activity over nights and weekends, keeping its order."""
-    activity = np.outer(np.resize(_DAILY_ACTIVITY, days), _HOURLY_ACTIVITY).ravel()
-    elapsed = np.concatenate([[0], np.cumsum(activity)]) / activity.sum() * days
-    seconds = np.interp(day, elapsed, np.arange(len(elapsed)) * 3600)
-    return pl.Series(_FIRST_MONDAY + seconds.astype("timedelta64[s]"))
-
-
 def _account_names(accounts: np.ndarray, population: Population) -> pl.Series:
     names = "A" + pl.Series(population.number[accounts]).cast(pl.String).str.zfill(7)
     return names.set(pl.Series(accounts == CASH), _CASH_NAME)
-
-
-def _rounded(amounts: np.ndarray) -> pl.Series:
-    """Some amounts keep only two digits, as people choose them."""
-    # The amount's own far decimals decide, so that a wage is the same in every period.
-    is_round = amounts * 1e4 % 1 < _ROUND_SHARE
-    exact = pl.Series(amounts)
-    return exact.round_sig_figs(2).zip_with(pl.Series(is_round), exact).clip(lower_bound=0.01)

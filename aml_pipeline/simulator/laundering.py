@@ -11,8 +11,6 @@ import polars as pl
 
 from aml_pipeline.simulator.population import Population, flows, transfer_channels
 
-_LAUNDERING_SHARE = 0.004
-_FEWEST_PAYMENTS = 450  # so that each fifth of a small bank's time has enough to learn from
 _LONGEST_SCHEME_DAYS = 4.0
 _MEDIAN_PAYMENT_EUROS = 2200
 
@@ -48,10 +46,9 @@ TYPOLOGIES: dict[str, Callable[[int, np.random.Generator], Stages]] = {
 
 
 def laundering_payments(
-    population: Population, payments: int, days: int, rng: np.random.Generator
+    population: Population, wanted: int, days: int, rng: np.random.Generator
 ) -> pl.DataFrame:
-    """Whole schemes, spread evenly over the days."""
-    wanted = max(int(_LAUNDERING_SHARE * payments), _FEWEST_PAYMENTS)
+    """Whole schemes, with at least `wanted` payments in all, spread evenly over the days."""
     names = list(rng.permutation(list(TYPOLOGIES)))
     schemes: list[tuple[np.ndarray, ...]] = []
     typology: list[str] = []

@@ -17,7 +17,7 @@ from aml_pipeline.simulator.population import (
     transfer_channels,
 )
 
-_PAY_PERIOD_DAYS = 28
+PAY_PERIOD_DAYS = 28
 _STANDING_SHARE = 0.2  # at most, of all payments
 _TENANT_SHARE = 0.6
 _PAYMENTS_AT_USUAL_SHOPS = 0.85
@@ -36,26 +36,26 @@ class StandingOrders:
     def draw(
         cls, population: Population, payments: int, days: int, rng: np.random.Generator
     ) -> "StandingOrders":
-        periods = -(-days // _PAY_PERIOD_DAYS)
+        periods = -(-days // PAY_PERIOD_DAYS)
         affordable = int(_STANDING_SHARE * payments / periods / (1 + _TENANT_SHARE))
         workers = rng.permutation(population.people)[:affordable]
         employers = population.some_businesses(rng, len(workers))
-        payday = rng.uniform(0, _PAY_PERIOD_DAYS, population.accounts)[employers]
-        wage = _euros(rng, 2400, 0.45, len(workers))
+        payday = rng.uniform(0, PAY_PERIOD_DAYS, population.accounts)[employers]
+        wage = draw_euros(rng, 2400, 0.45, len(workers))
         wages = flows(payday, employers, workers, wage, transfer_channels(rng, len(workers)))
 
         tenants = int(_TENANT_SHARE * len(workers))
         landlords = population.people - 1 - skewed(rng, population.people // 10, tenants)
-        rent_day = (payday[:tenants] + rng.uniform(0.1, 3, tenants)) % _PAY_PERIOD_DAYS
+        rent_day = (payday[:tenants] + rng.uniform(0.1, 3, tenants)) % PAY_PERIOD_DAYS
         rent = wage[:tenants] * rng.uniform(0.25, 0.6, tenants)
         rents = flows(rent_day, workers[:tenants], landlords, rent, transfer_channels(rng, tenants))
         return cls(pl.concat([wages, rents]))
 
     def between(self, start: float, end: float) -> pl.DataFrame:
         """The payments from day `start` up to, but not including, day `end`."""
-        periods = range(int(start // _PAY_PERIOD_DAYS), int(end // _PAY_PERIOD_DAYS) + 1)
+        periods = range(int(start // PAY_PERIOD_DAYS), int(end // PAY_PERIOD_DAYS) + 1)
         return pl.concat(
-            self.first_payments.with_columns(pl.col("day") + period * _PAY_PERIOD_DAYS).filter(
+            self.first_payments.with_columns(pl.col("day") + period * PAY_PERIOD_DAYS).filter(
                 pl.col("day").is_between(start, end, closed="left")
             )
             for period in periods
@@ -80,31 +80,31 @@ def _purchases(population: Population, count: int, rng: np.random.Generator) -> 
         _one_of(population.shops, buyers, rng),
         population.some_businesses(rng, count),
     )
-    return buyers, shops, _euros(rng, 35, 1.2, count), "card"
+    return buyers, shops, draw_euros(rng, 35, 1.2, count), "card"
 
 
 def _to_friends(population: Population, count: int, rng: np.random.Generator) -> Draw:
     senders = _some_people(population, count, rng)
     friends = _one_of(population.contacts, senders, rng)
-    return senders, friends, _euros(rng, 180, 1.5, count), transfer_channels(rng, count)
+    return senders, friends, draw_euros(rng, 180, 1.5, count), transfer_channels(rng, count)
 
 
 def _invoices(population: Population, count: int, rng: np.random.Generator) -> Draw:
     buyers = population.some_businesses(rng, count)
     suppliers = _one_of(population.contacts, buyers, rng)
-    return buyers, suppliers, _euros(rng, 2000, 1.3, count), transfer_channels(rng, count)
+    return buyers, suppliers, draw_euros(rng, 2000, 1.3, count), transfer_channels(rng, count)
 
 
 def _cash(population: Population, count: int, rng: np.random.Generator) -> Draw:
     holders = _some_people(population, count, rng)
     deposit = rng.random(count) < 0.3
     senders, receivers = np.where(deposit, CASH, holders), np.where(deposit, holders, CASH)
-    return senders, receivers, _euros(rng, 120, 1.1, count), "cash"
+    return senders, receivers, draw_euros(rng, 120, 1.1, count), "cash"
 
 
 def _to_strangers(population: Population, count: int, rng: np.random.Generator) -> Draw:
     senders, receivers = rng.integers(population.accounts, size=(2, count))
-    return senders, receivers, _euros(rng, 200, 1.5, count), transfer_channels(rng, count)
+    return senders, receivers, draw_euros(rng, 200, 1.5, count), transfer_channels(rng, count)
 
 
 def _some_people(population: Population, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -115,5 +115,5 @@ def _one_of(choices: np.ndarray, owners: np.ndarray, rng: np.random.Generator) -
     return choices[owners, rng.integers(choices.shape[1], size=len(owners))]
 
 
-def _euros(rng: np.random.Generator, median: float, spread: float, count: int) -> np.ndarray:
+def draw_euros(rng: np.random.Generator, median: float, spread: float, count: int) -> np.ndarray:
     return rng.lognormal(np.log(median), spread, count)

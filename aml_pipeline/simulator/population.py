@@ -7,8 +7,8 @@ import polars as pl
 
 CASH = -1  # the account that stands for the outside world
 UNITS_PER_EURO = {"EUR": 1.0, "USD": 1.1, "GBP": 0.85, "SEK": 11.0}
+EXCHANGE_RATES = {currency: round(1 / units, 6) for currency, units in UNITS_PER_EURO.items()}
 _CURRENCY_SHARES = [0.6, 0.2, 0.1, 0.1]
-_PAYMENTS_PER_PERSON = 50
 _FEWEST_PEOPLE = 200
 _PEOPLE_PER_BUSINESS = 12
 _CONTACTS = 4
@@ -26,8 +26,8 @@ class Population:
     shops: np.ndarray  # [person, _CONTACTS]
 
     @classmethod
-    def draw(cls, payments: int, rng: np.random.Generator) -> "Population":
-        people = max(payments // _PAYMENTS_PER_PERSON, _FEWEST_PEOPLE)
+    def draw(cls, people: int, rng: np.random.Generator) -> "Population":
+        people = max(people, _FEWEST_PEOPLE)
         businesses = people // _PEOPLE_PER_BUSINESS
         friends = rng.integers(people, size=(people, _CONTACTS))
         suppliers = people + rng.integers(businesses, size=(businesses, _CONTACTS))
