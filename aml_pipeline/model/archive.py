@@ -51,6 +51,11 @@ class Archive(DatasetRecords):
         """Whether its test held enough labels to claim its figures."""
         return self.models[version].summary.get("checked", True)
 
+    def new_to_both(self, one: int, other: int) -> int | None:
+        """From when neither model has seen a case. Only the temporal protocol has such a time."""
+        first, second = (self.models[version].summary["fitted_until"] for version in (one, other))
+        return None if first is None or second is None else max(first, second)
+
     def is_neural(self, version: int) -> bool:
         """Whether the model, or a member of it, can use a GPU. It is not loaded for that."""
         from aml_pipeline.detectors.base import DESCRIPTION

@@ -12,6 +12,9 @@ from aml_pipeline.engine.outputs import Committed
 from aml_pipeline.engine.records import Numbered
 
 Action = Literal["promoted", "rolled back", "challenged", "refused"]
+# Who chose the labels of a comparison. Nobody did if they are `complete`. `others` are the bank's
+# rules, or anyone but our models. `alerts` are our own, without enough answers from an `audit`.
+Basis = Literal["complete", "others", "alerts", "audit"]
 
 
 class ModelSummary(Numbered):
@@ -38,7 +41,8 @@ class ModelSummary(Numbered):
 class Look(TypedDict):
     """One comparison of two models on labels. Repeated ones must each be surer."""
 
-    digest: str  # of the two versions, the labels and the rules
+    digest: str  # of the challenger's version, the labels and the rule for alerts
+    basis: Basis
     last: int  # the time of the latest case that it compared on
 
 
@@ -50,7 +54,7 @@ class Grounds(TypedDict):
     evidence: NotRequired[str]  # a digest of the split, the champion and the rules that judged it
     forced: NotRequired[bool]  # whether a user promoted it over an objection
     undecided: NotRequired[bool]  # whether it has not passed only for want of evidence
-    look: NotRequired[Look]  # absent where the labels were too few to compare on
+    look: NotRequired[Look]  # only of a comparison in the shadow, or on labels that a model chose
 
 
 class Decision(Numbered, Grounds):

@@ -26,6 +26,7 @@ _JOBS = {
     "training": "Validates {}, trains and compares its detectors, and judges the best.",
     "arrivals": "Admits the new rows of {}, and adds their periods as partitions.",
     "scoring": "Scores periods of {} with the champion, raises alerts and measures drift.",
+    "shadow": "Scores the issued periods of {} with the challenger, and raises nothing.",
 }
 
 
@@ -80,6 +81,7 @@ def _dataset(home: Home, dataset: str, settings: Settings, interval: int) -> dg.
             executor_def=build_executor(home, settings.compute),
         )
         for job, description in _JOBS.items()
+        if any(job in entry.jobs for entry in entries)
     ]
     sensors = [build_arrival_sensor(home, dataset, jobs[1:], interval, settings.scores_on_arrival)]
     sensors += [build_drift_sensor(home, dataset, interval)] if settings.drift.retrain else []

@@ -86,7 +86,10 @@ class RunSettings(dg.ConfigurableResource):
         if purpose == "admission":
             settings = home.settings(dataset, self.preset, self.set)
             return Run(home, dataset, self.preset, settings, sources={})
-        labels, admit = purpose == "training", purpose != "scoring" and not has_admitted
+        labels, admit = (
+            purpose == "training",
+            purpose in ("training", "arrivals") and not has_admitted,
+        )
         return start_run(home, dataset, self.preset, self.set, labels, admit, log)
 
 
