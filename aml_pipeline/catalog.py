@@ -263,7 +263,7 @@ def _detector_entries(
 def _sequences_entry(settings: Settings) -> Entry:
     # Only an account's sequence has tokens that are fitted on the training part.
     source = settings.source
-    of_accounts = isinstance(source, PaymentsSource) and source.unit == "account"
+    of_accounts = isinstance(source, PaymentsSource) and source.unit != "payment"
     needs = _SPLIT_CASES if of_accounts else ("cases",)
     description = "The payments or nodes that lead up to each case."
     return Entry("sequences", "training.features.CaseSequences", needs, description, work="cpu")

@@ -1,4 +1,4 @@
-"""From any source's tables to cases. Training and scoring both come through here."""
+"""How a dataset's cases are made, and the cases together with the rows that they come from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +9,21 @@ from pydantic import BaseModel
 
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
+from aml_pipeline.errors import UserError
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import Clock, microseconds
+from aml_pipeline.settings.review_periods import (
+    CALENDAR_PERIODS,
+    CalendarPeriods,
+    CalendarUnit,
+    EvenPeriods,
+    ReviewPeriods,
+)
 from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.tensors.csr import Csr
 
-Unit = Literal["node", "payment", "account"]
+Unit = Literal["node", "payment", "account", "customer"]
 
 
 class CaseRecipe(BaseModel):
@@ -26,10 +34,19 @@ class CaseRecipe(BaseModel):
     clock: Clock
     links: CaseSettings
     external_accounts: list[str] = []
-    review_period: int | None = None  # None where an account's case spans the whole file
+    review_period: int | CalendarUnit | None = None  # None where a case spans the whole file
+    time_zone: str = "UTC"  # of the calendar
+    knows_own_accounts: bool = False  # otherwise every account that is not external is the bank's
+    knows_customers: bool = False  # whether the cases have their customers' attributes
     local_features: list[str] = []
     add_aggregates: bool = False  # Elliptic brings its own
     per_time: bool = False  # whether a node had a case for each time
+
+    @property
+    def periods(self) -> ReviewPeriods | None:
+        if isinstance(self.review_period, str):
+            return CalendarPeriods(self.review_period, self.time_zone)
+        return EvenPeriods(self.review_period, self.clock) if self.review_period else None
 
     @property
     def spans_whole_file(self) -> bool:
@@ -53,8 +70,25 @@ class CaseRecipe(BaseModel):
             clock=tables.facts.clock,
             links=links,
             external_accounts=source.external_accounts,
-            review_period=microseconds(source.review_period) if source.has_review_periods else None,
+            review_period=_review_period(source, tables.facts.clock),
+            time_zone=source.time_zone,
+            knows_own_accounts=bool(source.accounts or source.owners),
+            knows_customers=bool(source.customers),
         )
+
+
+def _review_period(source: PaymentsSource, clock: Clock) -> int | CalendarUnit | None:
+    if not source.has_review_periods:
+        return None
+    for unit in CALENDAR_PERIODS:
+        if source.review_period == unit:
+            if not clock.dated:
+                raise UserError(
+                    f"review_period is {unit}, but this dataset's times are numbers and have no "
+                    "calendar. Set it to a duration, such as 30d or 7d."
+                )
+            return unit
+    return microseconds(source.review_period)
 
 
 @dataclass(frozen=True)
@@ -69,21 +103,3 @@ class CaseData:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.rows)
-
-
-def build_cases(tables: Tables, recipe: CaseRecipe, linked: bool = True) -> CaseData:
-    """Payments are `linked` only for the detectors that follow edges."""
-    from aml_pipeline.cases.accounts import account_cases
-    from aml_pipeline.cases.nodes import node_cases
-    from aml_pipeline.cases.payments import payment_cases
-
-    if recipe.unit == "node":
-        nodes = node_cases(tables, recipe.links)
-        return CaseData(recipe, nodes.cases, nodes.features, nodes.parents)
-    ledger = Ledger.from_payments(tables["payments"], recipe.external_accounts)
-    if recipe.unit == "payment":
-        return CaseData(
-            recipe, payment_cases(ledger, recipe.links if linked else None), ledger.payments
-        )
-    cases = account_cases(ledger, recipe.links, recipe.review_period, recipe.clock)
-    return CaseData(recipe, cases, ledger.payments)

@@ -21,15 +21,19 @@ def payment_cases(ledger: Ledger, settings: CaseSettings | None) -> Cases:
 
     Without `settings` they have no links.
     """
-    table = ledger.payments.select(
-        pl.col("id").alias("case_id"), "time", "sender_code", "receiver_code"
-    )
+    table = payment_table(ledger)
     if settings is None:
         return Cases(table, Csr(np.zeros(len(ledger) + 1, np.int64), np.zeros(0, np.int32)))
     depth = settings.recent_payments
     recent = np.empty((len(ledger), _STREAMS * depth), np.int32)
     find_recent_payments(ledger, microseconds(settings.look_back), depth, out=recent)
     return Cases(table, Csr(*_close_gaps(recent)))
+
+
+def payment_table(ledger: Ledger) -> pl.DataFrame:
+    """The table of cases. It names only own parties, since no other party is ever alerted."""
+    columns = pl.selectors.by_name("id", "time", "sender_code", "receiver_code", require_all=False)
+    return ledger.own.payments.select(columns).rename({"id": "case_id"}, strict=False)
 
 
 @njit(cache=True)

@@ -25,6 +25,8 @@ class Cases:
     Every table has `case_id` and `time`. Nodes add `part`. Payments add `sender_code` and
     `receiver_code`, and are the ledger's rows in its order. Accounts add `account`,
     `account_code` and `start`: a case covers the payments from `start` to `time`, both inclusive.
+    Customers have the same columns, with the customer's id in `account`. Where the dataset has
+    `customers`, both add each `attribute:<name>` as it stood at `time`.
     Nodes with a case for each time also add `account` and `account_code`, which name the node.
     """
 

@@ -3,9 +3,27 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 from numba import njit
 
+from aml_pipeline.cases.build import CaseData
+from aml_pipeline.features.ledger.own_fields import escaped
+from aml_pipeline.features.table import Feature, FeatureTable
 from aml_pipeline.tensors.csr import Csr
+
+
+def node_features(data: CaseData, local_only: bool) -> FeatureTable:
+    local = data.recipe.local_features
+    given = data.rows.select(pl.selectors.by_name(local)) if local_only else data.rows
+    values, names = given.to_numpy(order="c"), given.columns
+    if data.recipe.add_aggregates and not local_only:
+        assert data.parents
+        own = values[:, : len(local)]
+        added, added_names = neighbour_aggregates(own, local, data.cases.edges, data.parents)
+        values, names = np.hstack([values, added]), names + added_names
+    families = ["local"] * len(local) + ["neighbours"] * (len(names) - len(local))
+    columns = zip(names, families, strict=True)
+    return FeatureTable(values, [Feature(n, f, f"{escaped(n)} is {{value}}") for n, f in columns])
 
 
 def neighbour_aggregates(

@@ -10,10 +10,10 @@ import numpy as np
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.step import Step
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.model.card import Card, describe_source
 from aml_pipeline.model.coverage import long_gaps
 from aml_pipeline.model.package import Package, Scored
-from aml_pipeline.model.probe import probe_rows
 from aml_pipeline.model.reference import Reference
 from aml_pipeline.monitoring.profiles import with_training_periods
 from aml_pipeline.settings.clock import microseconds
@@ -23,6 +23,14 @@ from aml_pipeline.training.ensemble import EnsembleCell
 from aml_pipeline.training.evaluation import Evaluation
 from aml_pipeline.training.features import PLAN, Features
 from aml_pipeline.training.split import FITTED_UNTIL, SplitCases
+
+_PROBED = 12  # cases of each sort
+
+
+def _probed(scores: np.ndarray) -> np.ndarray:
+    """The highest cases and ordinary ones, whose rows a model keeps to check later code."""
+    ordinary = np.linspace(0, len(scores) - 1, _PROBED).astype(int)
+    return np.union1d(np.argsort(scores)[-_PROBED:], ordinary)
 
 
 class Candidate(Step):
@@ -58,7 +66,7 @@ class Candidate(Step):
         test_from, inputs = split.output().json(FITTED_UNTIL), features.load_visible()
         # Counts run low while a ledger's history is short, so the latest cases are the reference.
         recent = np.arange(0 if test_from is None else visible * 3 // 4, visible)
-        is_graph = data.recipe.unit == "node"
+        kind = kind_of(data.recipe)
         card = Card(
             name=cell.run_name,
             source=describe_source(settings.source),
@@ -70,12 +78,12 @@ class Candidate(Step):
             hops=detector.hops,
             threshold=cell.output().summary["threshold"],
             reference=Reference.fit(inputs.features, scores, recent),
-            ledger_start=None if is_graph else data.rows["time"][0],
-            ledger_gaps={} if is_graph else long_gaps(data.rows["time"].to_numpy()),
+            ledger_start=data.rows["time"][0] if kind.has_ledger else None,
+            ledger_gaps=long_gaps(data.rows["time"].to_numpy()) if kind.has_ledger else {},
         )
         training = Scored(data, inputs, scores)
         card = with_training_periods(card, training, microseconds(settings.period))
-        Package(card, detector).save(folder, saved, probe_rows(data, scores))
+        Package(card, detector).save(folder, saved, kind.probe(data, _probed(scores)))
         fitted_until = test_from
         if cell.on_every_label and test_from is not None:
             last_labelled = int(cell.budget().everything.rows.max())

@@ -9,8 +9,9 @@ from aml_pipeline.features.ledger.money import UNNAMED
 from aml_pipeline.features.ledger.plan import FeaturePlan
 from aml_pipeline.features.ledger.rates import with_further_rates
 from aml_pipeline.features.table import Feature
+from aml_pipeline.kinds.base import CaseKind
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.model.reference import Reference
-from aml_pipeline.settings.clock import FOREVER, microseconds
 from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, PaymentsSource, Source
 from aml_pipeline.sources.tables import ATTRIBUTE
 
@@ -32,17 +33,19 @@ class Card(BaseModel):
     ledger_gaps: dict[int, int] = {}  # the `long_gaps` of those payments
 
     @property
+    def kind(self) -> CaseKind:
+        return kind_of(self.cases)
+
+    @property
     def context(self) -> int:
         """How long before a case the other cases that shape its score can lie."""
-        if self.cases.unit == "payment":
-            return self.hops * microseconds(self.cases.links.look_back)
-        return 0 if self.cases.review_period else FOREVER
+        return self.kind.context(self.hops)
 
     @property
     def look_back(self) -> int:
         """The history of rows that a case needs, before its own time."""
-        features = self.plan.look_back if self.plan else 0
-        return self.context + (self.cases.review_period or 0) + features
+        periods, features = self.cases.periods, self.plan.look_back if self.plan else 0
+        return self.context + (periods.longest if periods else 0) + features
 
     @property
     def hindsight(self) -> int:
@@ -68,8 +71,8 @@ class Card(BaseModel):
 
     def span_of_cases(self, first: int, last: int) -> tuple[int, int]:
         """The times of the cases that payments from `first` to `last` belong to."""
-        review = self.cases.review_period
-        return first, (last // review + 1) * review - 1 if review else last
+        periods = self.cases.periods
+        return first, periods.span(last)[1] if periods else last
 
     def with_rates(self, given: dict[str, float]) -> "Card":
         """With the currencies that the settings have named since the model was trained."""

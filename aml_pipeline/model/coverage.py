@@ -10,7 +10,7 @@ from aml_pipeline.settings.clock import DAY, FOREVER, WEEK
 def why_unscorable(card: Card, row_times: np.ndarray, case_times: np.ndarray) -> pl.Series:
     """For each case, which rows the frame lacks, or null. `row_times` are in order."""
     # An account's time is the last microsecond of its period.
-    needed_from = case_times + (card.cases.unit == "account") - card.look_back
+    needed_from = case_times + card.kind.is_party - card.look_back
     if card.ledger_start is not None:  # nothing came before it, so no later case needs more
         is_later = case_times >= card.ledger_start
         needed_from[is_later] = needed_from[is_later].clip(min=card.ledger_start)
@@ -63,6 +63,8 @@ def _held_until(card: Card, row_times: np.ndarray) -> int:
     assert card.plan
     end = int(row_times[-1]) + card.plan.grain
     midnight = -(-end // DAY) * DAY
-    if card.cases.review_period and midnight - end <= np.diff(row_times).max(initial=0):
-        end = midnight
+    if periods := card.cases.periods:
+        lull, period_end = np.diff(row_times).max(initial=0), periods.span(end - 1)[1] + 1
+        # A calendar's period ends at midnight in its own zone.
+        end = max([end, *(stop for stop in (midnight, period_end) if stop - end <= min(lull, DAY))])
     return end - 1

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
-from aml_pipeline.cases.build import CaseData, build_cases
+from aml_pipeline.cases.build import CaseData
 from aml_pipeline.detectors.base import Runtime, Scorer
 from aml_pipeline.detectors.registry import load_detector
 from aml_pipeline.errors import UserError
-from aml_pipeline.features.build import build_features, build_sequences
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.records import CARD
 from aml_pipeline.settings.clock import FOREVER
@@ -62,10 +61,10 @@ class Package:
         if tables.facts.clock.dated != card.cases.clock.dated:
             kinds = ("numbers", "dates") if tables.facts.clock.dated else ("dates", "numbers")
             raise UserError("The model was trained on times written as {}, not {}.".format(*kinds))
-        data = build_cases(tables, card.cases, linked=card.hops > 0)
+        data = card.kind.build(tables, linked=card.hops > 0)
         time = data.cases.table["time"].to_numpy()
         context_from, start, stop = np.searchsorted(time, [first - card.context, first, last + 1])
-        table = build_features(data, card.plan, card.local_only, range(context_from, len(time)))
+        table = card.kind.features(data, card.plan, card.local_only, range(context_from, len(time)))
         values = table.values
         if context_from:
             # No target reaches the earlier rows, and pages that nothing touches take no memory.
@@ -76,7 +75,7 @@ class Package:
         inputs = replace(inputs, features=inputs.columns(names), feature_names=names)
         if card.sequence_length:
             inputs = replace(
-                inputs, sequences=build_sequences(data, card.plan, card.sequence_length)
+                inputs, sequences=card.kind.sequences(data, card.plan, card.sequence_length)
             )
         return data, inputs
 

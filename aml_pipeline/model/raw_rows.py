@@ -42,15 +42,15 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
     source = card.reading(card.trained_source())
     ledger = find_ledger(package.folder, card) if package.folder else None
     with TemporaryDirectory() as folder:
-        if card.cases.unit == "node":
+        if not card.kind.has_ledger:
             tables = refuse_invalid(_read_nodes(rows, source, Path(folder)))
             table = package.score(tables).table().with_columns(reason=pl.lit(None, pl.String))
         else:
             tables = refuse_invalid(_read_payments(rows, source, Path(folder), card, ledger))
             table = _score_payments(package, tables, ledger)
     table = table.with_columns(flagged=pl.col("score") >= card.threshold)
-    if card.cases.unit != "account":
-        given = node_case_ids(tables) if card.cases.unit == "node" else tables["payments"]["id"]
+    if not card.kind.is_party:
+        given = tables["payments"]["id"] if card.kind.has_ledger else node_case_ids(tables)
         table = given.to_frame("case_id").join(table, "case_id", maintain_order="left")
     answer = pl.when(pl.col("reason").is_null()).then(pl.col("score", "flagged"))
     return table.select("case_id", answer, "reason").to_pandas().astype(_NULLABLE)
@@ -78,21 +78,16 @@ def _score_payments(package: Package, tables: Tables, ledger: LedgerVersion | No
     first, last = card.span_of_cases(*given["time"].sort().gather([0, -1]))
     if ledger and (joined := joined_with_ledger(given, ledger, card, first, last)):
         payments, known_times = joined
-        table = package.score(Tables({"payments": payments}, tables.facts), first, last).table()
+        scored = package.score(Tables({"payments": payments}, tables.facts), first, last)
     else:
-        table, known_times = package.score(tables).table(), given["time"].sort().to_numpy()
+        scored, known_times = package.score(tables), given["time"].sort().to_numpy()
+    table = scored.table()
     table = table.with_columns(why_unscorable(card, known_times, table["time"].to_numpy()))
     for _, faulty in implausible_rows(given, card, ledger).group_by("rule", maintain_order=True):
         why = pl.lit(f"A payment of this case has a fault of this kind: {faulty['reason'][0]}.")
-        is_affected = _is_case_of(faulty, card)
+        is_affected = card.kind.holding(faulty, scored.data)
         table = table.with_columns(reason=pl.when(is_affected).then(why).otherwise("reason"))
-    return table.filter(_is_case_of(given, card))
-
-
-def _is_case_of(payments: pl.DataFrame, card: Card) -> pl.Expr:
-    if card.cases.unit == "payment":
-        return pl.col("case_id").is_in(payments["id"].implode())
-    return pl.col("account").is_in(pl.concat([payments["sender"], payments["receiver"]]).implode())
+    return table.filter(card.kind.holding(given, scored.data))
 
 
 def _read_nodes(rows: pl.DataFrame, source: Source, folder: Path) -> Tables:

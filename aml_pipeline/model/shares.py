@@ -17,20 +17,21 @@ _MOST_PAYMENTS = 20_000
 
 
 def count_shares(
-    ledger: Ledger, plan: FeaturePlan, starts: Sequence[int], length: int, silence: int | None
+    ledger: Ledger, plan: FeaturePlan, spans: Sequence[tuple[int, int]], silence: int | None
 ) -> Iterator[Shares]:
-    """For each span of `length` from `starts`, which ascend. Only new accounts need history."""
+    """For each of the inclusive `spans`, which ascend. Only new accounts need history."""
     last_seen, read = np.full(ledger.account_count, -FOREVER), 0
-    for start in starts:
-        first, stop = np.searchsorted(ledger.time, [start, start + length])
+    own = ledger.own  # outside counterparties come and go all the time
+    for start, end in spans:
+        first, stop = np.searchsorted(ledger.time, [start, end + 1])
         every = max(-(-(stop - first) // _MOST_PAYMENTS), 1)
         shares = dict(_kinds(Ledger(ledger.payments[first:stop].gather_every(every)), plan))
-        for side in (ledger.sender, ledger.receiver):
+        for side in (own.sender, own.receiver):
             accounts, times = side[read:first], ledger.time[read:first]
             np.maximum.at(last_seen, accounts[accounts != EXTERNAL], times[accounts != EXTERNAL])
         read = first
         if silence:
-            parties = np.concatenate([ledger.sender[first:stop], ledger.receiver[first:stop]])
+            parties = np.concatenate([own.sender[first:stop], own.receiver[first:stop]])
             active = np.flatnonzero(np.bincount(parties[parties != EXTERNAL]))
             shares[NEW_ACCOUNTS] = int(np.sum(last_seen[active] < start - silence)), len(active)
         yield shares

@@ -48,7 +48,7 @@ class DriftJudge:
             worst = columns[int(psi[columns].argmax())]
             emptiest = columns[int(np.abs(missing[columns]).argmax())]
             # One column of a file can be wrong alone. Features that are derived move together.
-            is_fields = self.card.cases.unit == "payment" and family in _READ_FIELDS
+            is_fields = self.card.kind.is_payment and family in _READ_FIELDS
             families[family] = {
                 "psi": float(psi[worst] if is_fields else psi[columns].mean()),
                 "worst_psi": float(psi[worst]),
@@ -61,7 +61,8 @@ class DriftJudge:
 
     def judge(self, recent: Sequence[Profile], length: int, limits: DriftSettings) -> Drifted:
         """About the last of `recent`, which are periods of `length`, oldest first."""
-        lasting = _LASTING if (self.card.cases.review_period or length) < WEEK else 1
+        reviews = self.card.cases.periods
+        lasting = _LASTING if (reviews.longest if reviews else length) < WEEK else 1
         training, drifted = self.card.reference.periods, Drifted()
         measured = [self.measure(pool) for pool in list(_pools(recent))[:lasting]]
         # A period that is busier than any in training may be the first payday since then.
@@ -117,7 +118,9 @@ class DriftJudge:
             return FOREVER
         if plan is None or family in _OWN_FIELDS:
             return 0
-        if recipe.unit == "account":
+        if plan.customers and family == "own past":
+            return plan.customers.past
+        if self.card.kind.is_party:
             return plan.memory if family == "novelty" else 0
         return plan.look_back if family in _REMEMBERING else plan.window_lengths[-1]
 

@@ -8,6 +8,7 @@ from aml_pipeline.model.card import Card
 from aml_pipeline.model.package import Scored
 from aml_pipeline.model.reference import Profile, Reference
 from aml_pipeline.model.shares import NEW_ACCOUNTS, Shares, count_shares
+from aml_pipeline.settings.review_periods import EvenPeriods
 
 _MOST_PERIODS = 370  # a year of days
 
@@ -18,18 +19,25 @@ def profile_periods(
     """A profile for each period of `length` from `starts`, which ascend."""
     reference, rows = card.reference, scored.inputs.targets
     times = scored.data.cases.table["time"].to_numpy()[rows]
-    # An account's case stands at the end of its review period, and its payments all through it.
-    span = card.cases.review_period or length
-    spans = [(start + length) // span * span - span for start in starts]
+    spans = [_payments_span(card, start, length) for start in starts]
     counted: Iterator[Shares] = ({} for _ in starts)
     if card.plan:
-        counted = count_shares(scored.data.ledger, card.plan, spans, span, reference.silence)
-    for start, first, shares in zip(starts, spans, counted, strict=True):
-        if first - (reference.silence or 0) < (card.ledger_start or 0) // span * span:
+        counted = count_shares(scored.data.ledger, card.plan, spans, reference.silence)
+    periods = card.cases.periods or EvenPeriods(length, card.cases.clock)
+    ledger_start = periods.span(card.ledger_start or 0)[0]
+    for start, (first, _), shares in zip(starts, spans, counted, strict=True):
+        if first - (reference.silence or 0) < ledger_start:
             shares.pop(NEW_ACCOUNTS, None)  # at a ledger's start, every account looks new
         own = slice(*np.searchsorted(times, [start, start + length]))
         features = scored.inputs.features
         yield reference.profile(first, features, rows[own], scored.scores[own], shares)
+
+
+def _payments_span(card: Card, start: int, length: int) -> tuple[int, int]:
+    """The payments of a period's cases. A party's case stands at the end of its review period."""
+    if not (reviews := card.cases.periods):
+        return start, start + length - 1
+    return reviews.span(reviews.span(start + length)[0] - 1)
 
 
 def with_training_periods(card: Card, training: Scored, length: int) -> Card:

@@ -1,6 +1,7 @@
 """Scores files that are given by hand. They are not admitted, and they raise no alerts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -24,7 +25,6 @@ from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.file_versions import source_file_digest
 from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.formats import pointed_at, read_source
-from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.validation.refusal import refuse_invalid
 
 
@@ -44,7 +44,7 @@ def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
         ranked = _rank_given(calendar, payments, given)
     else:
         graph = GraphHistory(calendar.length, pointed_at(source, paths), card)
-        ranked = _rank_between(calendar, graph, -FOREVER, FOREVER)
+        ranked = _rank_between(calendar, graph, -FOREVER, FOREVER, _recorded)
     summary: ScoresSummary = {
         "files": list(files),
         "input_digest": value_digest(seen),
@@ -73,18 +73,24 @@ def _read_payments(
 
 def _rank_given(calendar: Calendar, history: History, given: pl.DataFrame) -> pl.DataFrame:
     first, last = calendar.card.span_of_cases(*given["time"].sort().gather([0, -1]))
-    if calendar.card.cases.unit == "payment":
-        column, wanted = "case_id", given["id"]
-    else:
-        column, wanted = "account", pl.concat([given["sender"], given["receiver"]])
-    ranked = _rank_between(calendar, history, first, last)
-    return ranked.filter(find_rows(ranked[column], wanted).is_not_null())
+    return _rank_between(calendar, history, first, last, partial(_holding, given))
 
 
-def _rank_between(calendar: Calendar, history: History, first: int, last: int) -> pl.DataFrame:
+def _rank_between(
+    calendar: Calendar,
+    history: History,
+    first: int,
+    last: int,
+    keep: Callable[[ScoredSlice], pl.DataFrame],
+) -> pl.DataFrame:
     scoring = SlicedScoring(calendar.run, calendar.version, history.reader)
-    return pl.concat(scoring.each(scoring.spans(history.rows_by_period, first, last), _recorded))
+    return pl.concat(scoring.each(scoring.spans(history.rows_by_period, first, last), keep))
 
 
 def _recorded(found: ScoredSlice) -> pl.DataFrame:
     return recorded_columns(found.ranked)
+
+
+def _holding(given: pl.DataFrame, found: ScoredSlice) -> pl.DataFrame:
+    is_asked = found.package.card.kind.holding(given, found.scored.data)
+    return recorded_columns(found.ranked.filter(is_asked))

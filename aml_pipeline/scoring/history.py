@@ -7,7 +7,6 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from aml_pipeline.cases.build import build_cases
 from aml_pipeline.model.card import Card
 from aml_pipeline.monitoring.volume import stray_periods
 from aml_pipeline.settings.sources import Source
@@ -63,7 +62,7 @@ class GraphHistory(History):
         self.reader = partial(_whole, self._tables)
 
     def _periods(self, length: int) -> Periods:
-        data = build_cases(self._tables, self._card.cases)
+        data = self._card.kind.build(self._tables)
         table = data.cases.table.select(start=pl.col("time") // length * length).with_row_index()
         periods = {}
         for start, first, rows in (

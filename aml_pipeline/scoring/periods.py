@@ -83,10 +83,10 @@ class Calendar:
     @cached_property
     def ready(self) -> set[int]:
         """The periods that hold cases, and whose hindsight has arrived."""
-        known, review = self.history.periods, self.card.cases.review_period
+        known, reviews = self.history.periods, self.card.cases.periods
         if self.card.cases.spans_whole_file:
             return {max(known)}
-        ends = {(start // review + 1) * review - 1 for start in known} if review else known
+        ends = {reviews.span(start)[1] for start in known} if reviews else known
         starts = {end // self.length * self.length for end in ends}
         return {start for start in starts if start + self.card.hindsight <= max(known)}
 
@@ -112,7 +112,7 @@ class Calendar:
             # Old files were cleared away, which corrects nothing. Its own rows can still change.
             is_there = self.history.periods.get(period, (0, ""))[0] > issued["cases"] / 2
             return is_there and period in self.ready and now["own_input"] != issued["own_input"]
-        is_emptied = self.card.cases.unit != "account" and period < max(self.ready, default=period)
+        is_emptied = not self.card.kind.is_party and period < max(self.ready, default=period)
         return (period in self.ready or is_emptied) and now["input_digest"] != issued[
             "input_digest"
         ]

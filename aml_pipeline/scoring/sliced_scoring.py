@@ -38,7 +38,7 @@ class SlicedScoring:
 
     def spans(self, rows_by_period: Mapping[int, int], first: int, last: int) -> list[Span]:
         """Accounts and nodes are scored in one piece."""
-        if Archive.of(self.run).card(self.version).cases.unit != "payment":
+        if not Archive.of(self.run).card(self.version).kind.is_payment:
             return [(first, last)]
         return slices_of_time(rows_by_period, first, last, self.run.settings.slice_cases)
 

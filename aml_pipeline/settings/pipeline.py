@@ -152,8 +152,9 @@ class _Settings(Section):
     def stale_after(self) -> timedelta:
         """How long no scores may be issued. Accounts get theirs once a review period."""
         waits = [self.scoring.fresh_within]
-        if isinstance(self.source, PaymentsSource) and self.source.unit == "account":
-            waits.append(self.source.review_period)
+        if isinstance(self.source, PaymentsSource) and self.source.unit != "payment":
+            review = self.source.review_period
+            waits.append({"month": "31d", "week": "7d"}.get(review, review))
         return timedelta(microseconds=sum(map(microseconds, waits)))
 
     @model_validator(mode="after")

@@ -44,13 +44,6 @@ class ReviewPeriods(ABC):
     def span_named(self, name: str) -> tuple[int, int]:
         """The period that has this name."""
 
-    def start_before(self, time: int, count: int) -> int:
-        """The start of the period that lies `count` periods before the one that holds `time`."""
-        start = self.span(time)[0]
-        for _ in range(count):
-            start = self.span(start - 1)[0]
-        return start
-
 
 @dataclass(frozen=True)
 class EvenPeriods(ReviewPeriods):

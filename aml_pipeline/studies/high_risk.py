@@ -125,7 +125,7 @@ def _scored_cases(run: Run, cells: Sequence[StudyCell]) -> pl.DataFrame:
     means = means.with_columns(
         case_id=table["case_id"], period=table["time"] // period * period, label=labels[rows]
     )
-    if cases.unit != "payment":
+    if not cases.kind.is_payment:
         return means.with_columns(
             account=table["account" if "account" in table.columns else "case_id"]
         )
@@ -145,7 +145,7 @@ def _attention(run: Run, cells: Sequence[StudyCell], top: pl.DataFrame) -> pl.Da
     indices, roles = data.sequences.indices[data.targets], data.sequences.roles[data.targets]
     owners, places = real = np.nonzero(indices != PADDING)
     tokens = cases.table("case_id", "time").rename({"case_id": "id"})
-    if cases.unit != "node":
+    if cases.kind.has_ledger:
         tokens = cases.rows().select("id", "time").collect()
     tokens, clock = tokens[indices[real]], cases.recipe().clock
     return top[owners].select(

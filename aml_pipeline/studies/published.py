@@ -103,7 +103,7 @@ def full_data(run: Run) -> str | None:
     source, cases = run.settings.source, CaseTable(run)
     if source.format == "elliptic" and ELLIPTIC_FEATURES in run.sources.values():
         return "Elliptic"
-    if source.format != "amlworld" or cases.unit != "payment":
+    if source.format != "amlworld" or not cases.kind.is_payment:
         return None
     illicit = CaseLabels(run).output().summary["illicit"]
     return AMLWORLD_SIZES.get((cases.output().summary["cases"], illicit))

@@ -11,7 +11,7 @@ _THIN = 0.1  # of the busiest day's cases
 
 def tail_start(run: Run) -> int | None:
     cases = CaseTable(run)
-    if run.settings.source.format != "amlworld" or cases.unit != "payment":
+    if run.settings.source.format != "amlworld" or not cases.kind.is_payment:
         return None
     return run.remember("tail", lambda: thin_from(cases.table("time")["time"].to_numpy()))
 

@@ -5,12 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from aml_pipeline.cases.build import CaseData, CaseRecipe, build_cases
+from aml_pipeline.cases.build import CaseData, CaseRecipe
 from aml_pipeline.cases.ledger import Ledger
+from aml_pipeline.cases.payments import payment_table
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.engine.arrays import map_graph, write_graph
 from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.step import Step
+from aml_pipeline.kinds.base import CaseKind
+from aml_pipeline.kinds.registry import kind_for, kind_of
 from aml_pipeline.settings.clock import FOREVER
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import Choice, compact, plain, whole
@@ -28,9 +31,8 @@ class CaseTable(Step):
     asset = "cases"
 
     @property
-    def unit(self) -> str:
-        source = self.run.settings.source
-        return source.unit if isinstance(source, PaymentsSource) else "node"
+    def kind(self) -> type[CaseKind]:
+        return kind_for(self.run.settings.source)
 
     def inputs(self) -> dict[str, Any]:
         settings, source = self.run.settings, self.run.settings.source
@@ -55,15 +57,15 @@ class CaseTable(Step):
             write_graph(folder / PARENTS, data.parents)
         (folder / RECIPE).write_text(recipe.model_dump_json())
         counts = {"cases": len(data.cases.table), "edges": len(data.cases.edges.indices)}
-        end = (data.cases.table if recipe.unit == "node" else data.rows)["time"][-1]
+        end = (data.rows if self.kind.has_ledger else data.cases.table)["time"][-1]
         (folder / END).write_text(str(end))
-        return {"unit": self.unit} | counts
+        return {"unit": recipe.unit} | counts
 
     def _build_cases(self) -> CaseData:
         settings = self.run.settings
         chosen = dict.fromkeys(("nodes", "features", "edges"), whole) | {"payments": compact}
         tables = ValidatedTables(self.run).load(**chosen)
-        return build_cases(tables, CaseRecipe.settle(tables, settings.source, settings.cases))
+        return kind_of(CaseRecipe.settle(tables, settings.source, settings.cases)).build(tables)
 
     def table(self, *columns: str) -> pl.DataFrame:
         return pl.read_parquet(self.output().path(TABLE), columns=list(columns) or None, glob=False)
@@ -80,18 +82,15 @@ class CaseTable(Step):
     def data(self, with_ids: bool = False) -> CaseData:
         """A ledger's ids take the most memory, and no feature may read them."""
         recipe, rows = self.recipe(), self.rows()
-        if recipe.unit == "node":
+        if not self.kind.has_ledger:
             parents = map_graph(self.output().path(PARENTS))
             return CaseData(recipe, self.load(), rows.collect(), parents)
         rows = rows if with_ids else rows.drop("id", "sender", "receiver")
         payments = compact(rows).collect(engine="streaming")
-        if recipe.unit == "account":
+        if self.kind.is_party:
             return CaseData(recipe, self.load(), payments)
         # The cases are the payments, so they can share their memory.
-        shared = pl.selectors.by_name(
-            "id", "time", "sender_code", "receiver_code", require_all=False
-        )
-        table = payments.select(shared).rename({"id": "case_id"}, strict=False)
+        table = payment_table(Ledger(payments))
         return CaseData(recipe, Cases(table, map_graph(self.output().path(EDGES))), payments)
 
     def ledger(self, first: int = -FOREVER, last: int = FOREVER) -> Ledger:
@@ -124,22 +123,18 @@ class CaseLabels(Step):
         return {"illicit": illicit, "licit": len(labels) - illicit, "unknown": cases - len(labels)}
 
     def _of_cases(self, choose: Choice) -> pl.DataFrame:
-        from aml_pipeline.cases.labels import case_labels
-
         step = CaseTable(self.run)
-        per_time = step.recipe().per_time
-        unused = ["file", "line"]
-        if step.unit != "account" and not per_time:
-            unused += ["active_from", "active_to"]
+        kind = kind_of(step.recipe())
+        has_periods = kind.is_party or kind.recipe.per_time
+        unused = ["file", "line"] + ([] if has_periods else ["active_from", "active_to"])
         tables = ValidatedTables(self.run).load(
             labels=lambda labels: choose(labels).drop(unused), doubtful=whole
         )
-        if per_time:
-            return case_labels(tables, step.load(), None)
-        if step.unit != "account":
-            return case_labels(tables, step.load("case_id"), None)
-        ledger = Ledger(step.rows().select("id", "time", "sender_code", "receiver_code").collect())
-        return case_labels(tables, step.load(), ledger)
+        ledger = None
+        if kind.is_party:
+            of_parties = pl.selectors.starts_with("sender_", "receiver_")
+            ledger = Ledger(step.rows().select("id", "time", of_parties).collect())
+        return kind.labels(tables, step.load() if has_periods else step.load("case_id"), ledger)
 
     def scan(self) -> pl.LazyFrame:
         return pl.scan_parquet(self.output().path("labels.parquet"), glob=False)

@@ -151,7 +151,7 @@ class DetectorCell(Cell):
     def params(self) -> dict[str, Any]:
         sections = {section_of(self.detector), "split", "hindsight", "label_delay", "cases"}
         sections |= {"pretraining", "knn"} if self.kind.needs_encoder else set()
-        sections |= {"features"} if CaseTable(self.run).unit != "node" else set()
+        sections |= {"features"} if CaseTable(self.run).kind.has_ledger else set()
         return flatten(self.run.settings.model_dump(include=sections)) | self.identity
 
     def chosen_modules(self) -> list[str]:

@@ -18,7 +18,7 @@ def exchange_rates(run: Run) -> dict[str, float]:
 
 def _find_rates(run: Run) -> dict[str, float]:
     given, cases = run.settings.features.exchange_rates, CaseTable(run)
-    if cases.unit == "node":
+    if not cases.kind.has_ledger:
         return given
     is_visible = pl.col("time") < SplitCases(run).visible()["until"]
     is_conversion = pl.col("currency") != pl.col("currency_received")

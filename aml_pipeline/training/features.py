@@ -21,8 +21,11 @@ from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Step
 from aml_pipeline.features.table import Feature, FeatureTable
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.parties import CustomersFile
 from aml_pipeline.settings.pipeline import FeatureSet
+from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.tensors.slices import PADDING, Sequences, Slice
 from aml_pipeline.tracking.children import track_all
 from aml_pipeline.training.cases import EDGES, CaseTable
@@ -36,21 +39,37 @@ PLAN = "plan.json"
 _VALUES, _COLUMNS, _SEQUENCES = "features.safetensors", "columns.json", "sequences.safetensors"
 
 
+def _customers_file(run: Run) -> CustomersFile | None:
+    source = run.settings.source
+    return source.customers if isinstance(source, PaymentsSource) else None
+
+
 def _plan_inputs(run: Run) -> dict[str, Any]:
+    known = _customers_file(run)
     return {
         "visible": SplitCases(run).output().digest(VISIBLE),
         "settings": run.settings.model_dump(include={"features", "hindsight"}),
         "rates": exchange_rates(run),
+        "customers": known and known.model_dump(include={"attributes", "turnover", "peers"}),
     }
 
 
 def _fit_plan(run: Run) -> "FeaturePlan":
     from aml_pipeline.features.ledger.build import fit_plan
+    from aml_pipeline.features.ledger.customers.review import fit_customer_plan
 
     until = SplitCases(run).visible()["until"]
     ledger = CaseTable(run).ledger(last=until - 1)
     settings = run.settings.features.model_copy(update={"exchange_rates": exchange_rates(run)})
-    return fit_plan(ledger, until, settings, microseconds(run.settings.hindsight))
+    plan = fit_plan(ledger, until, settings, microseconds(run.settings.hindsight))
+    recipe = CaseTable(run).recipe()
+    if recipe.unit != "customer" and not recipe.knows_customers:
+        return plan
+    cases = CaseTable(run).table().head(SplitCases(run).visible()["count"])
+    customers = fit_customer_plan(
+        cases, recipe.periods, _customers_file(run), settings.max_categories
+    )
+    return plan.model_copy(update={"customers": customers})
 
 
 @dataclass(frozen=True)
@@ -67,8 +86,8 @@ class Features(Step):
     def build(self, folder: Path) -> Summary:
         cases = CaseTable(self.run)
         count = cases.output().summary["cases"]
-        plan = None if cases.unit == "node" else _fit_plan(self.run)
-        if plan and cases.unit == "payment":
+        plan = _fit_plan(self.run) if cases.kind.has_ledger else None
+        if plan and cases.kind.is_payment:
             columns = self._write_in_slices(folder / _VALUES, plan, count)
         else:
             columns = self.run.dispatch("cpu", self._write_whole, folder / _VALUES, plan, count)
@@ -78,10 +97,8 @@ class Features(Step):
         return {"cases": count, "features": len(columns), "families": families}
 
     def _write_whole(self, path: Path, plan: "FeaturePlan | None", count: int) -> list[Feature]:
-        from aml_pipeline.features.build import build_features
-
         data = CaseTable(self.run).data()
-        table = build_features(data, plan, self.feature_set == "lf", range(count))
+        table = kind_of(data.recipe).features(data, plan, self.feature_set == "lf", range(count))
         write_arrays(path, {"values": table.values, "times": data.cases.table["time"].to_numpy()})
         return table.columns
 
@@ -134,13 +151,13 @@ class CaseSequences(Step):
         return {
             "cases": cases.output().digest(),
             "length": settings.transformer.length,
-            "tokens": _plan_inputs(self.run) if cases.unit == "account" else None,
+            "tokens": _plan_inputs(self.run) if cases.kind.is_party else None,
         }
 
     def build(self, folder: Path) -> Summary:
         cases, path = CaseTable(self.run), folder / _SEQUENCES
         count = cases.output().summary["cases"]
-        if cases.unit == "payment":
+        if cases.kind.is_payment:
             create_arrays(path, self._of_payments(range(0)).to_arrays(), count)
             write = partial(self.run.dispatch, "cpu", self._write_slice, path)
             slices = even_slices(count, self.run.settings.slice_cases)
@@ -150,11 +167,9 @@ class CaseSequences(Step):
         return {"mean_length": round(tokens / count, 2)}
 
     def _write_whole(self, path: Path) -> int:
-        from aml_pipeline.features.build import build_sequences
-
         data = CaseTable(self.run).data()
-        plan = _fit_plan(self.run) if data.recipe.unit == "account" else None
-        sequences = build_sequences(data, plan, self.run.settings.transformer.length)
+        plan = _fit_plan(self.run) if CaseTable(self.run).kind.is_party else None
+        sequences = kind_of(data.recipe).sequences(data, plan, self.run.settings.transformer.length)
         write_arrays(path, sequences.to_arrays())
         return int(np.count_nonzero(sequences.indices != PADDING))
 

@@ -78,18 +78,18 @@ class SplitCases(CheckedStep):
     def _split(self) -> Split:
         cases = CaseTable(self.run)
         end, recipe = cases.output().json(END), cases.recipe()
-        table = cases.table() if cases.unit != "payment" else cases.table("time")
+        table = cases.table("time") if cases.kind.is_payment else cases.table()
         return Split(table, CaseLabels(self.run).before, end, recipe, self.run.settings)
 
     def _attributes(self, split: Split) -> tuple[pl.DataFrame | None, np.ndarray | None]:
         """The attributes of the payments that training may learn from, with their labels."""
         cases = CaseTable(self.run)
-        if cases.unit == "node":
+        if not cases.kind.has_ledger:
             return None, None
         is_training = split.learnable & (split.parts(self.run.settings.seeds[0]) != TEST)
         labels = np.where(is_training, split.learnt, UNKNOWN)
         attributes = cases.rows().select(pl.selectors.starts_with(ATTRIBUTE)).collect()
-        if cases.unit == "account":
+        if cases.kind.is_party:
             from aml_pipeline.cases.accounts import party_rows
 
             parties = np.append(labels, UNKNOWN)[party_rows(cases.ledger(), split.cases)]

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from aml_pipeline.cases.accounts import account_cases
-from aml_pipeline.errors import UserError
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY, Clock
+from aml_pipeline.settings.review_periods import EvenPeriods
 from aml_pipeline_tests.cases.examples import (
     CLOCK,
     OUTSIDE,
@@ -20,7 +20,9 @@ from aml_pipeline_tests.cases.examples import (
 
 
 def cases_of(payments, period, cap=3, clock=CLOCK):
-    return account_cases(ledger_of(payments), CaseSettings(max_neighbours=cap), period, clock)
+    return account_cases(
+        ledger_of(payments), CaseSettings(max_neighbours=cap), period and EvenPeriods(period, clock)
+    )
 
 
 @pytest.mark.parametrize("period", [None, 5 * DAY])
@@ -69,8 +71,3 @@ def test_a_case_spans_its_period_or_else_the_file():
 @pytest.mark.parametrize("rows", [[], [(0, "cash", "abroad", 1)]])
 def test_no_internal_accounts_give_no_cases(rows, period):
     assert named_edges(cases_of(payments_of(*rows), period)) == {}
-
-
-def test_an_empty_review_period_is_refused():
-    with pytest.raises(UserError, match="review_period"):
-        cases_of(random_payments(0), 0)

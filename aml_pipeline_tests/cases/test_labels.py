@@ -3,13 +3,15 @@ import polars as pl
 import pytest
 
 from aml_pipeline.cases.accounts import account_cases
-from aml_pipeline.cases.labels import case_labels
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.cases.nodes import node_cases
 from aml_pipeline.cases.payments import payment_cases
 from aml_pipeline.cases.table import CASE_LABEL_SCHEMA
 from aml_pipeline.errors import UserError
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.settings.review_periods import EvenPeriods
 from aml_pipeline.sources.tables import LABEL_SCHEMA, Facts, Tables
 from aml_pipeline_tests.cases.examples import (
     CLOCK,
@@ -31,6 +33,13 @@ def tables_of(verdicts, labelled, missing="unknown"):
     return Tables({"labels": labels}, Facts(CLOCK, labelled, missing))
 
 
+def case_labels(tables, cases, ledger):
+    columns = cases.table.columns
+    unit = "account" if "start" in columns else "payment" if ledger else "node"
+    recipe = CaseRecipe(unit=unit, labelled=tables.facts.labelled, clock=CLOCK, links=SETTINGS)
+    return kind_of(recipe).labels(tables, cases, ledger)
+
+
 def by_case(tables, cases, ledger, column="label"):
     labels = case_labels(tables, cases, ledger)
     assert labels.schema == CASE_LABEL_SCHEMA
@@ -39,7 +48,9 @@ def by_case(tables, cases, ledger, column="label"):
 
 
 def by_period(tables, ledger=LEDGER, column="label"):
-    return by_case(tables, account_cases(ledger, SETTINGS, 5 * DAY, CLOCK), ledger, column)
+    return by_case(
+        tables, account_cases(ledger, SETTINGS, EvenPeriods(5 * DAY, CLOCK)), ledger, column
+    )
 
 
 def test_node_labels_follow_their_nodes():
@@ -97,7 +108,7 @@ def test_payment_labels_on_account_periods_equal_brute_force(seed, missing):
     known = {name: int(rng.random() < 0.08) for name in ledger.payments["id"] if rng.random() < 0.8}
     verdicts = [{"id": name, "label": label} for name, label in known.items()]
     expected = {}
-    for case in account_cases(ledger, SETTINGS, 5 * DAY, CLOCK).table.to_dicts():
+    for case in account_cases(ledger, SETTINGS, EvenPeriods(5 * DAY, CLOCK)).table.to_dicts():
         labels = {
             known.get(payment["id"], 0 if missing == "licit" else None)
             for payment in ledger.payments.to_dicts()

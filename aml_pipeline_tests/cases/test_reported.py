@@ -6,6 +6,7 @@ from aml_pipeline.cases.payments import payment_cases
 from aml_pipeline.cases.reported import never_reported
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.settings.review_periods import EvenPeriods
 from aml_pipeline_tests.cases.examples import (
     CLOCK,
     graph_of,
@@ -24,7 +25,7 @@ def test_a_report_marks_a_payments_internal_accounts_only():
 
 
 def test_a_report_marks_every_period_of_its_account():
-    cases = account_cases(LEDGER, CaseSettings(), DAY, CLOCK)
+    cases = account_cases(LEDGER, CaseSettings(), EvenPeriods(DAY, CLOCK))
     fresh = cases.table.filter(never_reported(cases, np.array([0])))
     assert fresh["case_id"].to_list() == ["b@1", "b@2"]
 

@@ -5,9 +5,9 @@ import random
 import polars as pl
 import pytest
 
-from aml_pipeline.cases.build import CaseRecipe, build_cases
-from aml_pipeline.cases.labels import case_labels
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.formats import read_source
@@ -36,8 +36,11 @@ def labels_of(source, before=None, tables=None):
     if before is not None:
         known = tables["labels"].filter((pl.col("known_at") < before * DAY).fill_null(True))
         tables = Tables(tables.frames | {"labels": known}, tables.facts)
-    data = build_cases(tables, CaseRecipe.settle(tables, source, CaseSettings()), linked=False)
-    found, ids = case_labels(tables, data.cases, data.ledger), data.cases.table["case_id"]
+    data = kind_of(CaseRecipe.settle(tables, source, CaseSettings())).build(tables, linked=False)
+    found, ids = (
+        kind_of(data.recipe).labels(tables, data.cases, data.ledger),
+        data.cases.table["case_id"],
+    )
     return dict.fromkeys(ids) | dict(zip(ids.gather(found["row"]), found["label"], strict=True))
 
 
@@ -167,8 +170,10 @@ def test_a_confirmed_report_keeps_its_typology(tmp_path):
     files = {"a": ["p,1,3,,cycle", "p,1,5,,"]}
     source = source_of(tmp_path, ["p,1,a,b,5"], files, listed={"typology": "to"})
     tables = read_source(source)
-    data = build_cases(tables, CaseRecipe.settle(tables, source, CaseSettings()), linked=False)
-    assert case_labels(tables, data.cases, data.ledger)["typology"].to_list() == ["cycle"]
+    data = kind_of(CaseRecipe.settle(tables, source, CaseSettings())).build(tables, linked=False)
+    assert kind_of(data.recipe).labels(tables, data.cases, data.ledger)["typology"].to_list() == [
+        "cycle"
+    ]
 
 
 PAYMENTS = ["p,1,a,x,5", "q,40,a,x,5"]

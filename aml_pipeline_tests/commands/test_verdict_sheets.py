@@ -6,10 +6,9 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from aml_pipeline.cases.build import build_cases
-from aml_pipeline.cases.labels import case_labels
 from aml_pipeline.commands.scoring import export_alerts
 from aml_pipeline.errors import UserError
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.reports.verdict_sheets import SheetLayout
 from aml_pipeline.scoring.alerts import read_alerts
@@ -154,6 +153,6 @@ def test_clearing_an_alert_makes_its_account_licit_however_many_payments_it_has(
     assert sorted(listed) == sorted(own["payment_id"])
 
     tables = read_source(accounts.settings("bank").source)
-    data = build_cases(tables, Archive(accounts, "bank").card(1).cases)
-    licit = case_labels(tables, data.cases, data.ledger).filter(label=0)["row"]
+    data = kind_of(Archive(accounts, "bank").card(1).cases).build(tables)
+    licit = kind_of(data.recipe).labels(tables, data.cases, data.ledger).filter(label=0)["row"]
     assert alert["case_ids"][0] in data.cases.table["case_id"].gather(licit)

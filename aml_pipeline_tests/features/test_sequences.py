@@ -10,6 +10,7 @@ from aml_pipeline.features.sequences import account_sequences, node_sequences, p
 from aml_pipeline.features.sequences.layout import Role
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY, HOUR
+from aml_pipeline.settings.review_periods import EvenPeriods
 from aml_pipeline.tensors.slices import PADDING, ROLE_COUNT
 from aml_pipeline_tests.cases.examples import (
     CLOCK,
@@ -51,7 +52,7 @@ def payment_histories(payments):
 
 def account_histories(payments):
     ledger = ledger_of(payments)
-    cases = account_cases(ledger, CaseSettings(), 5 * DAY, CLOCK)
+    cases = account_cases(ledger, CaseSettings(), EvenPeriods(5 * DAY, CLOCK))
     sequences = account_sequences(ledger, cases, 4)
     return described(sequences, cases.table["case_id"], ledger.payments["id"])
 
@@ -116,7 +117,7 @@ def test_payment_sequences_equal_brute_force(seed, length):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_account_sequences_equal_brute_force(seed, period):
     ledger = ledger_of(random_payments(seed))
-    cases = account_cases(ledger, CaseSettings(), period, CLOCK)
+    cases = account_cases(ledger, CaseSettings(), period and EvenPeriods(period, CLOCK))
     sequences, payments = account_sequences(ledger, cases, 6), ledger.payments.to_dicts()
     for row, case in enumerate(cases.table.to_dicts()):
         tokens = [

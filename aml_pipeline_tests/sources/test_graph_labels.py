@@ -4,9 +4,10 @@ import pytest
 import yaml
 from pydantic import ValidationError
 
-from aml_pipeline.cases.labels import case_labels
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.cases.nodes import node_cases
 from aml_pipeline.errors import UserError
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.sources import GraphSource
@@ -35,7 +36,7 @@ def graph(folder, nodes=None, edges=None, **settings):
 def labels_by_case(source, column="label"):
     tables = refuse_invalid(read_source(source))
     cases = node_cases(tables, CaseSettings()).cases
-    found = case_labels(tables, cases, None)
+    found = kind_of(CaseRecipe.settle(tables, None, CaseSettings())).labels(tables, cases, None)
     return dict(zip(cases.table["case_id"][found["row"]], found[column], strict=True))
 
 

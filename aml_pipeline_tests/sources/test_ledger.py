@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from xxhash import xxh3_64_hexdigest
 
-from aml_pipeline.cases.build import CaseRecipe, build_cases
-from aml_pipeline.cases.labels import case_labels
+from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
+from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.settings.cases import CaseSettings
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.formats import read_source, source_files
@@ -205,8 +205,8 @@ def test_a_case_whose_label_is_in_quarantine_is_not_licit(tmp_path, unit):
     listed |= {"label": "sar", "known_at": "filed", "missing": "licit", "of": unit}
     source = ledger(path, {"id": "id"}, labels=listed, unit=unit, external_accounts=["CASH"])
     tables = read_source(source)
-    data = build_cases(tables, CaseRecipe.settle(tables, source, CaseSettings()))
-    found = case_labels(tables, data.cases, data.ledger)
+    data = kind_of(CaseRecipe.settle(tables, source, CaseSettings())).build(tables)
+    found = kind_of(data.recipe).labels(tables, data.cases, data.ledger)
     cases = data.cases.table["account" if unit == "account" else "case_id"].gather(found["row"])
     assert dict(zip(cases, found["label"], strict=True)) == {"sound": 1, "unlisted": 0}
 

@@ -78,7 +78,7 @@ def predictions(run: Run, seed: int, scores: np.ndarray, threshold: float) -> pl
 def _groups(run: Run) -> np.ndarray:
     """Cases that move together: a laundering pattern, else one account's payments."""
     cases = CaseTable(run)
-    if cases.unit != "payment":
+    if not cases.kind.is_payment:
         return np.arange(len(cases.table("time")))
     ledger = cases.data().ledger
     groups = np.where(ledger.sender >= 0, ledger.sender, ledger.receiver)

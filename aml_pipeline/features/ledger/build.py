@@ -13,6 +13,9 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.features.ledger.accounts import network, own_payments, rhythm
 from aml_pipeline.features.ledger.accounts.period import Period
 from aml_pipeline.features.ledger.columns import Column, write_columns
+from aml_pipeline.features.ledger.customers.comparisons import attributes, own_past, peers, turnover
+from aml_pipeline.features.ledger.customers.money import own_accounts, routes, structuring
+from aml_pipeline.features.ledger.customers.review import Review
 from aml_pipeline.features.ledger.flows import Flows, rows_between
 from aml_pipeline.features.ledger.own_fields import fit_categories, fit_numbers, own_fields
 from aml_pipeline.features.ledger.payments.activity import activity
@@ -31,6 +34,7 @@ from aml_pipeline.settings.features import FeatureSettings
 PARTY_FAMILIES = (activity, counterparties, pass_through)  # for the sender, then the receiver
 PAYMENT_FAMILIES = (pairs, patterns)
 LOCAL_ACCOUNT_FAMILIES = (own_payments.amounts, own_payments.kinds, rhythm.rhythm, rhythm.fans)
+CUSTOMER_FAMILIES = (routes, own_accounts, structuring, own_past, attributes, turnover, peers)
 WIDER_ACCOUNT_FAMILIES = (network.neighbours, network.patterns)
 
 
@@ -83,16 +87,22 @@ def account_features(
 ) -> FeatureTable:
     """For cases with `account_code`, and a period from `start` to `time`, both inclusive."""
 
-    def columns(rows: range, accounts: np.ndarray) -> Iterator[Column]:
-        period = Period(Flows.around(ledger, plan, rows, hindsight=0), accounts)
-        for family in LOCAL_ACCOUNT_FAMILIES + (() if local_only else WIDER_ACCOUNT_FAMILIES):
+    def columns(rows: range, cases: pl.DataFrame) -> Iterator[Column]:
+        flows = Flows.around(ledger, plan, rows, hindsight=0)
+        period = Period(flows, cases["account_code"].to_numpy())
+        for family in LOCAL_ACCOUNT_FAMILIES:
+            yield from family(period)
+        if plan.customers:
+            review = Review(period, cases, ledger, plan.customers)
+            for customer_family in CUSTOMER_FAMILIES:
+                yield from customer_family(review)
+        for family in () if local_only else WIDER_ACCOUNT_FAMILIES:
             yield from family(period)
 
-    table = _blank_table(len(cases), columns(range(0), np.zeros(0, np.int32)))
-    numbered = cases.select("account_code", "start", "time").with_row_index("row")
-    for (start, end), group in numbered.group_by("start", "time"):
+    table = _blank_table(len(cases), columns(range(0), cases.clear()))
+    for (start, end), group in cases.with_row_index("row").group_by("start", "time"):
         rows, places = rows_between(ledger, start, end + plan.hindsight), group["row"].to_numpy()
-        found = columns(rows, group["account_code"].to_numpy())
+        found = columns(rows, group)
         write_columns((Column(c.feature, c.values, places) for c in found), table.values)
     return table
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from aml_pipeline.cases.ledger import EXTERNAL, Ledger
+from aml_pipeline.cases.ledger import EXTERNAL, OWN_MOVE, Ledger
 from aml_pipeline.errors import UserError
 from aml_pipeline.features.ledger.columns import Column
 from aml_pipeline.features.ledger.plan import FeaturePlan
@@ -24,7 +24,7 @@ def fit_numbers(payments: pl.DataFrame) -> tuple[str, ...]:
 def fit_categories(payments: pl.DataFrame, most: int) -> dict[str, tuple[str, ...]]:
     """The commonest values of each text attribute, and of the currency where there are several."""
     names = sorted(payments.select(cs.starts_with(ATTRIBUTE) - cs.numeric()).columns)
-    if payments["currency"].n_unique() > 1:
+    if "currency" in payments.columns and payments["currency"].n_unique() > 1:
         names.insert(0, "currency")
     return {name: _commonest(payments[name], most) for name in names}
 
@@ -60,7 +60,10 @@ def trailing_zeros(ledger: Ledger) -> np.ndarray:
 
 def numeric_attributes(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[str, np.ndarray]]:
     for column in plan.numbers:
-        yield column.removeprefix(ATTRIBUTE), _declared(ledger, column, numeric=True).to_numpy()
+        yield (
+            column.removeprefix(ATTRIBUTE),
+            declared(ledger.payments, column, numeric=True).to_numpy(),
+        )
 
 
 def flags(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[Feature, np.ndarray]]:
@@ -73,18 +76,27 @@ def flags(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[Feature, np.ndarr
     from_outside, to_outside = ledger.sender == EXTERNAL, ledger.receiver == EXTERNAL
     yield Feature("from_outside", "route", "from outside"), from_outside
     yield Feature("to_outside", "route", "to outside"), to_outside
-    to_itself = (ledger.sender == ledger.receiver) & ~from_outside
-    yield Feature("self_payment", "route", "from an account to itself"), to_itself
+    if OWN_MOVE in ledger.payments.columns:
+        moved = ledger.payments[OWN_MOVE].to_numpy()
+        yield Feature("own_move", "route", "between the customer's own accounts"), moved
+    else:
+        to_itself = (ledger.sender == ledger.receiver) & ~from_outside
+        yield Feature("self_payment", "route", "from an account to itself"), to_itself
+    if ledger.knows_own_accounts:
+        for way, side, external in (
+            ("from", "sender", from_outside),
+            ("to", "receiver", to_outside),
+        ):
+            elsewhere = ~ledger.payments[f"{side}_is_own"].to_numpy() & ~external
+            yield Feature(f"{way}_other_bank", "route", f"{way} another bank"), elsewhere
     if len(plan.money.rates) > 1:
         converted = ledger.payments["currency"] != ledger.payments["currency_received"]
         yield Feature("converted", "route", "converted to another currency"), _ones(converted)
     for column, categories in plan.categories.items():
-        yield from _one_hot(_declared(ledger, column, numeric=False), categories)
+        yield from one_hot(declared(ledger.payments, column, numeric=False), categories)
 
 
-def _one_hot(
-    values: pl.Series, categories: tuple[str, ...]
-) -> Iterator[tuple[Feature, np.ndarray]]:
+def one_hot(values: pl.Series, categories: tuple[str, ...]) -> Iterator[tuple[Feature, np.ndarray]]:
     # An attribute may itself be called "currency", so the payment's own has another name.
     name = "paid in" if values.name == "currency" else values.name.removeprefix(ATTRIBUTE)
     words = "in" if values.name == "currency" else f"of {escaped(name)}"
@@ -99,14 +111,15 @@ def _ones(condition: pl.Series) -> np.ndarray:
     return condition.cast(pl.Float32).to_numpy()
 
 
-def _declared(ledger: Ledger, column: str, numeric: bool) -> pl.Series:
+def declared(rows: pl.DataFrame, column: str, numeric: bool) -> pl.Series:
+    """An attribute of payments or of cases, which must be of the kind that it was fitted as."""
     name = column.removeprefix(ATTRIBUTE)
-    if column not in ledger.payments.columns:
+    if column not in rows.columns:
         raise UserError(
-            f"The features were fitted with the attribute {name!r}, which these payments lack. "
+            f"The features were fitted with the attribute {name!r}, which these rows lack. "
             "Add the column and list it under `attributes`, or train again without it."
         )
-    values = ledger.payments[column]
+    values = rows[column]
     if values.dtype.is_numeric() != numeric and values.null_count() < len(values):
         fitted, found = ("numbers", "text") if numeric else ("text", "numbers")
         raise UserError(

@@ -6,6 +6,18 @@ from aml_pipeline.features.ledger.money import Money
 from aml_pipeline.features.ledger.windows import Window, duration_words
 
 
+class CustomerPlan(BaseModel):
+    """What the features of customers have learnt. The columns are those of the case table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    past: int  # how far before its period a customer's own past reaches
+    numbers: tuple[str, ...]
+    categories: dict[str, tuple[str, ...]]
+    turnover: str | None  # the column of the declared turnover
+    peers: str | None  # the column whose value a customer's peers share
+
+
 class FeaturePlan(BaseModel):
     """Times are microseconds."""
 
@@ -19,6 +31,7 @@ class FeaturePlan(BaseModel):
     numbers: tuple[str, ...]  # the numeric attributes' columns
     categories: dict[str, tuple[str, ...]]  # by column, the values that have a feature each
     max_links: int
+    customers: CustomerPlan | None = None
 
     @property
     def windows(self) -> tuple[Window, Window, Window]:
@@ -40,4 +53,5 @@ class FeaturePlan(BaseModel):
     @property
     def look_back(self) -> int:
         """The history that any feature needs, before a payment or an account's period."""
-        return self.window_lengths[-1] + self.memory
+        own_past = self.customers.past if self.customers else 0
+        return max(self.window_lengths[-1] + self.memory, own_past)

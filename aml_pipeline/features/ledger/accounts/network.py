@@ -11,7 +11,7 @@ from aml_pipeline.features.ledger.shapes import SHAPES, count_shapes
 
 
 def neighbours(period: Period) -> Iterator[Column]:
-    senders, receivers = (owners[period.pair_rows] for owners in period.sides.values())
+    senders, receivers = (owners[period.pair_rows] for owners in period.ends.values())
     for trait, words, values in _traits(period):
         for group, owners, others in (
             ("payees", senders, receivers),
@@ -25,7 +25,7 @@ def neighbours(period: Period) -> Iterator[Column]:
 
 def _traits(period: Period) -> Iterator[tuple[str, str, np.ndarray]]:
     flows = period.flows
-    for (verb, owners), way in zip(period.sides.items(), ("out", "in"), strict=True):
+    for (verb, owners), way in zip(period.ends.items(), ("out", "in"), strict=True):
         fan, count = period.count(owners[period.pair_rows]), period.count(owners)
         yield f"fan_{way}", f"fan-{way}", fan
         yield f"{verb}_count", f"number of payments {verb}", count
@@ -35,7 +35,7 @@ def _traits(period: Period) -> Iterator[tuple[str, str, np.ndarray]]:
 
 def patterns(period: Period) -> Iterator[Column]:
     ledger, max_links = period.flows.target_ledger, period.flows.plan.max_links
-    senders, receivers = (owners[period.pair_rows] for owners in period.sides.values())
+    senders, receivers = (owners[period.pair_rows] for owners in period.ends.values())
     counts = count_shapes(
         build_links(ledger, period.pair_rows, max_links),
         senders,

@@ -56,6 +56,7 @@ def kinds(period: Period) -> Iterator[Column]:
 
 
 def _share(period: Period, flag: np.ndarray) -> np.ndarray:
-    holds = sum(period.count(owners[flag == 1]) for owners in period.sides.values())
-    known = sum(period.count(owners[flag >= 0]) for owners in period.sides.values())
+    sides = period.sides_with_own_moves.values()
+    holds = sum(period.count(owners[flag == 1]) for owners in sides)
+    known = sum(period.count(owners[flag >= 0]) for owners in sides)
     return ratio(np.asarray(holds), np.asarray(known))

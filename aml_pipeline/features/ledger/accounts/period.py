@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from aml_pipeline.cases.ledger import EXTERNAL, OWN_MOVE, Ledger
 from aml_pipeline.features.ledger.columns import Column
 from aml_pipeline.features.ledger.flows import Flows
 from aml_pipeline.features.table import Feature
@@ -28,9 +29,21 @@ class Period:
 
     @cached_property
     def sides(self) -> dict[str, np.ndarray]:
-        """The account that sent each payment, and the one that received it."""
-        ledger = self.flows.target_ledger
-        return {"sent": ledger.sender, "received": ledger.receiver}
+        """The case's party that sent each payment, and the one that received it, or EXTERNAL."""
+        return _by_verb(self.dealings)
+
+    @cached_property
+    def sides_with_own_moves(self) -> dict[str, np.ndarray]:
+        return _by_verb(self.flows.target_ledger.own)
+
+    @cached_property
+    def ends(self) -> dict[str, np.ndarray]:
+        """Both parties of each payment in the graph, outside counterparties included."""
+        return _by_verb(self.flows.target_ledger)
+
+    @cached_property
+    def dealings(self) -> Ledger:
+        return dealings(self.flows.target_ledger)
 
     @cached_property
     def pair_rows(self) -> np.ndarray:
@@ -66,6 +79,20 @@ class Period:
 
     def column(self, name: str, family: str, phrase: str, by_account: np.ndarray) -> Column:
         return Column(Feature(name, family, phrase), by_account[self.accounts])
+
+
+def dealings(ledger: Ledger) -> Ledger:
+    """The own parties' payments. A move between a customer's accounts is no turnover of theirs."""
+    if OWN_MOVE not in ledger.payments.columns:
+        return ledger.own
+    codes = pl.col("sender_code", "receiver_code")
+    return Ledger(
+        ledger.own.payments.with_columns(pl.when(~pl.col(OWN_MOVE)).then(codes).otherwise(EXTERNAL))
+    )
+
+
+def _by_verb(ledger: Ledger) -> dict[str, np.ndarray]:
+    return {"sent": ledger.sender, "received": ledger.receiver}
 
 
 VALUE = pl.col("value")

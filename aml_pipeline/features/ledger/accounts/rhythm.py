@@ -15,7 +15,7 @@ from aml_pipeline.settings.clock import HOUR
 
 def rhythm(period: Period) -> Iterator[Column]:
     # The period already reaches to the end of the hindsight, so its payments look no further.
-    ledger = period.flows.target_ledger
+    ledger = period.dealings
     plan = period.flows.plan.model_copy(update={"hindsight": 0})
     sender, receiver = parties(Flows(ledger, plan, range(len(ledger))))
     for verb, stream in (("sent", sender.sent), ("received", receiver.received)):
@@ -35,7 +35,7 @@ def fans(period: Period) -> Iterator[Column]:
     new_link = period.inside(period.flows.new_link)
     distinct = []
     for verb, way, others in (("sent", "out", "receivers"), ("received", "in", "senders")):
-        owners = period.sides[verb]
+        owners = period.ends[verb]
         distinct.append(period.count(owners[period.pair_rows]))
         phrase = f"{{value}} different {others}"
         yield period.column(f"fan_{way}", "counterparties", phrase, distinct[-1])
