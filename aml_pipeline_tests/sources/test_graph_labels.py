@@ -36,7 +36,7 @@ def graph(folder, nodes=None, edges=None, **settings):
 def labels_by_case(source, column="label"):
     tables = refuse_invalid(read_source(source))
     cases = node_cases(tables, CaseSettings()).cases
-    found = kind_of(CaseRecipe.settle(tables, None, CaseSettings())).labels(tables, cases, None)
+    found = kind_of(CaseRecipe.settle(tables, source, CaseSettings())).labels(tables, cases, None)
     return dict(zip(cases.table["case_id"][found["row"]], found[column], strict=True))
 
 
