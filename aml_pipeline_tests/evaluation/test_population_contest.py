@@ -41,6 +41,7 @@ def reviewed(cases, seed=0, size=300, shadow=True):
             case_id="owner",
             score="champion_score",
             flagged="champion_alerted",
+            alerted="champion_alerted",
             disputed=pl.col("disputed") & shadow,
         )
         cases = draw(frame, size, np.random.default_rng(seed))
