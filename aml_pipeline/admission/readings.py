@@ -57,7 +57,19 @@ def standards_for(run: Run, source: PaymentsSource) -> Standards:
         scored_until=_scored_without_ledger(run, source),
         suite=settings.expectations,
         is_trained=bool(predecessor and _has_same_columns(predecessor, source)),
+        customer_attributes=_customer_attributes(run, source),
+        needs_holders="customer" in (source.unit, champion and champion.source.get("unit")),
     )
+
+
+def _customer_attributes(run: Run, source: PaymentsSource) -> tuple[str, ...]:
+    """Those of the models that may score or correct a period."""
+    if not source.customers:
+        return ()
+    standing = Archive.of(run).standing()
+    cards = (_card(run, version) for version in [*standing.ever_promoted, standing.challenger])
+    tables = (card.source.get("customers") or {} for card in cards if card)
+    return tuple(name for table in tables for name in table.get("attributes", []))
 
 
 def _card(run: Run, version: int | None) -> "Card | None":

@@ -36,6 +36,7 @@ def trained_digest(home: Home, dataset: str) -> str | None:
     """
     from aml_pipeline.admission.readings import shelf_of, training_source
     from aml_pipeline.ledger.listing import SourceFiles
+    from aml_pipeline.ledger.party_intake import has_changed_parties
     from aml_pipeline.sources.known_digests import KnownDigests
     from aml_pipeline.sources.places import Place
 
@@ -50,6 +51,7 @@ def trained_digest(home: Home, dataset: str) -> str | None:
         if (
             ledger.number is None
             or SourceFiles(Place(source.path), source, ledger.contents).changed()
+            or has_changed_parties(ledger, source)
         ):
             return None
         _pin_ledger(run, labels=True, admit=False)

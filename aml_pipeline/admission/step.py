@@ -19,11 +19,13 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.admit import Admitted, admit
 from aml_pipeline.ledger.editing import forget_expired
 from aml_pipeline.ledger.held import IN_SOURCE, held_checks, held_rows
+from aml_pipeline.ledger.party_faults import party_checks
 from aml_pipeline.ledger.retention import kept_from
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import BATCH
+from aml_pipeline.validation.rules import PARTY_RULES
 from aml_pipeline.validation.suite_file import suite_checks
 
 
@@ -99,19 +101,24 @@ def held_news(run: Run) -> tuple[int, str] | None:
         if failed := {check.rule: check.count for check in failed_checks(run, ledger)}:
             batches = held_rows(ledger).filter(IN_SOURCE, pl.col(RULE).is_in(failed))[BATCH]
             counts = ", ".join(f"{rule} {count:,}" for rule, count in failed.items())
-            return max(batches), f"{run.dataset} holds rows back ({counts}). See `aml held`."
+            # Faults in the tables of parties are news again with each batch of payments.
+            is_of_parties = failed.keys() & PARTY_RULES.keys()
+            latest = ledger.contents.next_batch - 1 if is_of_parties else max(batches)
+            return latest, f"{run.dataset} holds rows back ({counts}). See `aml held`."
     return None
 
 
 def held_report(run: Run, ledger: LedgerVersion) -> list[str]:
     """A message for each rule under which anything is held, whether or not its check fails."""
     rules = set(held_rows(ledger)[RULE])
-    checks = (check for check in _held_checks(run, ledger) if check.rule in rules)
+    checks = (check for check in _held_checks(run, ledger) if check.rule in rules or check.count)
     return [c.message if c.count else f"{c.rule}: {c.message.splitlines()[-1]}" for c in checks]
 
 
 def _held_checks(run: Run, ledger: LedgerVersion) -> list[Check]:
-    return held_checks(ledger, run.dataset, training_source(run).max_bad_rows)
+    source = training_source(run)
+    checks = held_checks(ledger, run.dataset, source.max_bad_rows)
+    return checks + (party_checks(ledger, source.max_bad_rows) if source.party_files() else [])
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from aml_pipeline.engine.whole_files import drafting
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.layers import flatten, merge
+from aml_pipeline.settings.parties import PARTY_TABLES
 from aml_pipeline.settings.remotes import Bucket, is_s3_url
 from aml_pipeline.settings.sources import Source
 from aml_pipeline.sources.files import would_find
@@ -25,7 +26,8 @@ from aml_pipeline.sources.files import would_find
 Pattern = Path | Bucket
 
 _LABELS = "labels.path"
-_PATH_SETTINGS = ("path", "patterns", "nodes.path", "edges.path", _LABELS)
+_TABLES = ("nodes", "edges", *PARTY_TABLES, "rules")
+_PATH_SETTINGS = ("path", "patterns", *(f"{table}.path" for table in _TABLES), _LABELS)
 
 
 @dataclass(frozen=True)

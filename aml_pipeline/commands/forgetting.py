@@ -19,9 +19,11 @@ from aml_pipeline.ledger import editing
 from aml_pipeline.ledger.contents import Batch
 from aml_pipeline.ledger.editing import Selection
 from aml_pipeline.ledger.held import held_rows
+from aml_pipeline.ledger.party_removal import listed_names
 from aml_pipeline.ledger.retention import account_keys
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.clock import FOREVER
+from aml_pipeline.sources.aliases import plain_names
 
 
 def forget(
@@ -89,23 +91,31 @@ def _forget_held(run: Run, selection: Selection, yes: bool) -> None:
 
 def _forget_accounts(run: Run, accounts: Sequence[str], yes: bool) -> None:
     shelf = shelf_of(run)
-    keys = account_keys(pl.Series(accounts, dtype=pl.String)).tolist()
-    for account, key in zip(accounts, keys, strict=True):
-        is_named = editing.names_any([account]).any()
-        rows = (ledger.every_row(ledger.contents.pages) for ledger in shelf.all())
-        is_known = any(some.select(is_named).collect().item() for some in rows)
-        if not is_known and key not in shelf.forgotten_accounts():
-            raise UserError(f"No payment of {run.dataset} names the account {account!r}.")
+    names = [name for account in accounts for name in _known_names(run, account)]
+    keys = account_keys(pl.Series(names, dtype=pl.String)).tolist()
     with _forgetting(run, f"every payment from or to {', '.join(accounts)}", yes) as ledgers:
         ends = (ledger.contents.span[1] for ledger in ledgers if ledger.contents.span)
         shelf.note_forgotten(dict.fromkeys(keys, max(ends, default=-FOREVER)))
-        removed = max(editing.forget_accounts(ledger, accounts) for ledger in ledgers)
+        removed = max(editing.forget_accounts(ledger, names) for ledger in ledgers)
         shutil.rmtree(run.store.root, ignore_errors=True)
     show(
         f"Forgot {removed:,} payments, and the outputs that were built from them. Your own files, "
         "the models, the issued scores and alerts, and the reports in MLflow are as they were. "
         "The next scoring run revises the periods that had those payments."
     )
+
+
+def _known_names(run: Run, account: str) -> list[str]:
+    """Every name of the account. One that no ledger knows is taken for a typing mistake."""
+    shelf, given = shelf_of(run), [account, plain_names(pl.Series([account])).item()]
+    listed = [name for ledger in shelf.all() for name in listed_names(ledger, account)]
+    is_named = editing.names_any([account]).any()
+    rows = (ledger.every_row(ledger.contents.pages) for ledger in shelf.all())
+    is_known = listed or any(some.select(is_named).collect().item() for some in rows)
+    was_forgotten = shelf.forgotten_accounts().keys() & set(account_keys(pl.Series(given)))
+    if not is_known and not was_forgotten:
+        raise UserError(f"No payment of {run.dataset} names the account {account!r}.")
+    return sorted({*given, *listed})
 
 
 def _forget_everything(run: Run, yes: bool) -> None:

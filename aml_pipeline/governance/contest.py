@@ -1,5 +1,7 @@
 """Has the champion and a challenger score the labelled cases that are new to both."""
 
+from functools import partial
+
 import polars as pl
 
 from aml_pipeline.cases.owners import owners
@@ -35,7 +37,8 @@ def hold_contest(run: Run, champion: int, challenger: int) -> Judgement:
     entrants = []
     for version in (champion, challenger):
         archive.package(version)  # a failure to load is raised here, outside the `try`
-        scoring = SlicedScoring(run, version, ValidatedTables(run).between)
+        reader = partial(ValidatedTables(run).between, card=archive.card(version))
+        scoring = SlicedScoring(run, version, reader)
         # All of a period's cases compete for its budget, so whole periods are scored.
         spans = scoring.spans(rows_by_period, cases["period"][0], cases["period"][-1] + length - 1)
         try:

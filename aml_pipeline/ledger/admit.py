@@ -14,6 +14,9 @@ from aml_pipeline.ledger.intake import Intake, rows_by_day
 from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
 from aml_pipeline.ledger.new_batches import apply_suite, read_new_batches
+from aml_pipeline.ledger.party_faults import note_link_faults
+from aml_pipeline.ledger.party_intake import PartyIntake
+from aml_pipeline.ledger.party_removal import drop_expired, drop_forgotten
 from aml_pipeline.ledger.restating import find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
 from aml_pipeline.ledger.rows import row_schema, with_state
@@ -83,6 +86,8 @@ class _Admission:
 
     def run(self, accept_losses: bool) -> Admitted:
         before, after = self.before, self.after
+        has_news = bool(self.listing.changed())
+        after.parties = PartyIntake(before, self.source, self.standards, has_news).tables()
         intake = self._read()
         sound = self.listing.sound
         days = intake.days([batch.number for batch in sound])
@@ -94,6 +99,7 @@ class _Admission:
         self._keep_unreadable(rejected, withdrawal)
         self._move_watermark(rejected)
         self._close_batches(withdrawal)
+        self._settle_parties()
         refuse_losses(self.shelf, before, after, self._first_kept, accept_losses)
         if after == before.contents:
             before.folder.sweep(before.number, before.contents)
@@ -107,6 +113,13 @@ class _Admission:
         number = before.folder.commit(before.contents, after)
         ledger = LedgerVersion(before.folder, number, after)
         return Admitted(ledger, len(self.listing.new), int(days["rows"].sum()), removed)
+
+    def _settle_parties(self) -> None:
+        draft = LedgerVersion(self.before.folder, None, self.after)
+        drop_forgotten(draft, self.shelf.forgotten_accounts())
+        if self.standards.retention is not None:
+            drop_expired(draft, self._first_kept)
+        note_link_faults(draft, self.source, self.standards.needs_holders)
 
     def _read(self) -> Intake:
         after, listing, suite = self.after, self.listing, self.standards.suite
@@ -179,7 +192,7 @@ class _Admission:
         accounts, index = intake.accounts(), Index(self.before.folder, self.after.account_index)
         respelt = accounts.clear()
         if self.source.account_case != "keep":
-            respelt = plausibility.respelt_accounts(accounts, index)
+            respelt = plausibility.respelt_accounts(accounts, index, bool(self.after.parties))
         as_usual = accounts.filter(~accounts.is_in(respelt.implode()))
         self.after.account_index = plausibility.note_accounts(as_usual, index)
         forgotten = retention.is_forgotten(accounts, self.shelf.forgotten_accounts())

@@ -1,6 +1,7 @@
 """What one version of a ledger holds. It is stored as JSON beside the rows."""
 
 from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -69,6 +70,28 @@ class Page(BaseModel):
         return self.aside and side_file(self.aside)
 
 
+class PartyTable(BaseModel):
+    """The stored rows of `accounts`, `owners` or `customers`, and what they were read from."""
+
+    settings: str  # a digest of those that shaped the rows
+    stamps: dict[str, str] = {}  # by file; a query has none
+    digests: dict[str, str] = {}  # by file
+    rows: str | None = None  # this and `faults` name tables beside the pages
+    faults: str | None = None
+    dated: bool | None = None
+    lacks_someone: bool = False  # who was forgotten or has expired, but may make payments again
+    # These are the customers' attributes.
+    attributes: list[str] = []  # as the settings declare them
+    text_attributes: list[str] = []
+    for_models: list[str] = []  # no longer declared, but a model in use was trained with them
+    stored_attributes: list[str] = []  # those of both kinds that the files have
+    is_numeric: dict[str, bool] = {}  # settled by each attribute's first values
+
+    def numeric(self, attributes: Iterable[str], text_attributes: Collection[str]) -> list[str]:
+        undeclared = (name for name in attributes if name not in text_attributes)
+        return [name for name in undeclared if self.is_numeric.get(name, True)]
+
+
 class Contents(BaseModel):
     reading: dict[str, Any]  # the settings that make this ledger what it is
     spelling: dict[str, Any] = {}  # the other settings that its files were read with
@@ -88,6 +111,12 @@ class Contents(BaseModel):
     decisions: str | None = None
     id_index: list[str] = []
     account_index: list[str] = []
+    link_faults: str | None = None  # between the tables of parties, and with the payments
+    dropped_customers: str | None = None  # the hashes of the forgotten and the expired
+    # These describe the bank's accounts, owners and customers.
+    parties: dict[str, PartyTable] = {}  # by the name of their setting
+    links_judged: str = ""  # a digest of all that `link_faults` was found from
+    own_accounts: int = 0
     # These are the digests of files.
     as_written: list[str] = []  # admitted although they depart from the conventions or the suite
     dismissed: list[str] = []  # replaced, expired, or left behind in another ledger
@@ -122,7 +151,9 @@ class Contents(BaseModel):
     def files(self) -> set[str]:
         """All that a reader of this version may open."""
         names = [name for page in self.pages for name in (page.payments_file, page.aside_file)]
-        names += [side_file(digest) for digest in (self.unreadable, self.decisions) if digest]
+        digests = [self.unreadable, self.decisions, self.link_faults, self.dropped_customers]
+        digests += [one for table in self.parties.values() for one in (table.rows, table.faults)]
+        names += [side_file(digest) for digest in digests if digest]
         return {name for name in [*names, *self.id_index, *self.account_index] if name}
 
 

@@ -10,10 +10,12 @@ from aml_pipeline.ledger import retention
 from aml_pipeline.ledger.contents import Batch, Contents, Page
 from aml_pipeline.ledger.decisions import ADMIT, DECISIONS, FORGET, OWN_ID, row_key
 from aml_pipeline.ledger.index import Index
+from aml_pipeline.ledger.party_removal import drop_accounts, drop_expired, mentions_any
 from aml_pipeline.ledger.plausibility import note_accounts
 from aml_pipeline.ledger.revision import Choose, Revision
 from aml_pipeline.ledger.rows import IS_HELD, RULE
 from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.sources.aliases import plain_name, plain_names
 from aml_pipeline.sources.tables import BATCH
 from aml_pipeline.validation.rules import ADMISSIBLE_RULES
 
@@ -98,8 +100,8 @@ def forget_accounts(ledger: LedgerVersion, accounts: Sequence[str]) -> int:
     after, is_party = _copy(ledger), names_any(accounts)
     # A held row may be dated after the time until which the account is forgotten.
     _decide(ledger, after, _held(ledger, Selection()).filter(is_party), pl.lit(FORGET))
-    as_field = "|".join(rf"(?:^|\W){pl.escape_regex(account)}(?:\W|$)" for account in accounts)
-    _drop_unreadable(ledger, after, pl.col("value").str.contains(f"(?i){as_field}"))
+    _drop_unreadable(ledger, after, mentions_any(pl.col("value"), accounts))
+    drop_accounts(LedgerVersion(ledger.folder, None, after), accounts)
     return _commit(
         ledger,
         after,
@@ -111,17 +113,20 @@ def forget_accounts(ledger: LedgerVersion, accounts: Sequence[str]) -> int:
 
 def names_any(accounts: Sequence[str]) -> pl.Expr:
     """Whether a payment is from or to one of the accounts, in any case."""
-    lower = [account.lower() for account in accounts]
-    return pl.any_horizontal(pl.col("sender", "receiver").str.to_lowercase().is_in(lower))
+    lower = plain_names(pl.Series(accounts, dtype=pl.String)).str.to_lowercase().implode()
+    sides = (plain_name(pl.col(side)) for side in ("sender", "receiver"))
+    return pl.any_horizontal(side.str.to_lowercase().is_in(lower) for side in sides)
 
 
 def forget_expired(ledger: LedgerVersion, first_kept: int) -> None:
     """For a ledger that nothing is admitted to any more."""
     span = ledger.contents.span
     if span and span[0] < first_kept:
+        after = ledger.contents.model_copy(deep=True)
+        drop_expired(LedgerVersion(ledger.folder, None, after), first_kept)
         _commit(
             ledger,
-            ledger.contents.model_copy(deep=True),
+            after,
             lambda page: page.first < first_kept,
             lambda rows: rows.select(retention.is_expired(first_kept)).to_series(),
             keep_history=True,

@@ -11,6 +11,7 @@ import polars as pl
 
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.matching import compacted
 from aml_pipeline.validation.labels import BARE_ID
 from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS, inspected
@@ -55,7 +56,7 @@ def _choose(ledger: LedgerVersion, where: Callable[[pl.DataFrame], pl.Expr]) -> 
     for page in ledger.contents.pages:
         rows = inspected(ledger.standing([page])).collect()
         chosen.append(compacted(rows.filter(where(rows))))
-    return pl.concat(chosen)
+    return with_account_ids(pl.concat(chosen).lazy(), ledger.own_accounts()).collect()
 
 
 class _Seen:

@@ -9,6 +9,7 @@ from aml_pipeline.ledger.contents import Contents, Span
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.rows import hold
 from aml_pipeline.settings.clock import DAY, FOREVER, Clock
+from aml_pipeline.sources.aliases import is_iban
 from aml_pipeline.sources.attributes import stray_words
 from aml_pipeline.validation.findings import quoted
 from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS
@@ -60,13 +61,17 @@ def hold_stray_dates(rows: pl.DataFrame, spans: list[Span], clock: Clock) -> pl.
     return hold(rows, "plausible_dates", is_stray, why)
 
 
-def respelt_accounts(accounts: pl.Series, index: Index) -> pl.Series:
-    """Those that the ledger knows only in another case, or with other leading zeros."""
+def respelt_accounts(accounts: pl.Series, index: Index, has_accounts: bool) -> pl.Series:
+    """Those that the ledger knows only in another case, or with other leading zeros.
+
+    A ledger that `has_accounts` reads an IBAN alike in any case.
+    """
     places, known = index.find(_bare_keys(accounts))
     is_respelt = np.zeros(len(accounts), bool)
     is_respelt[places] = True
     is_respelt[places[known == hashes(accounts)[places]]] = False
-    return accounts.filter(is_respelt)
+    respelt = accounts.filter(is_respelt)
+    return respelt.filter(~is_iban(respelt)) if has_accounts else respelt
 
 
 def note_accounts(accounts: pl.Series, index: Index) -> list[str]:

@@ -10,6 +10,7 @@ from aml_pipeline.ledger.claims import thin_below
 from aml_pipeline.ledger.index import hashes
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.settings.clock import DAY, FOREVER, SECOND
+from aml_pipeline.sources.aliases import plain_names
 
 
 def kept_from(rows_by_day: Mapping[int, int], retention: int | None, is_dated: bool) -> int:
@@ -37,6 +38,7 @@ def is_forgotten(accounts: pl.Series, until: dict[int, int]) -> pl.Expr:
     if not until:
         return pl.col("time").is_null()
     keys = account_keys(accounts)
+    keys = np.where(np.isin(keys, list(until)), keys, account_keys(plain_names(accounts)))
     is_named = np.isin(keys, list(until))
     ends = dict(zip(accounts.filter(is_named), map(until.get, keys[is_named]), strict=True))
     return pl.any_horizontal(

@@ -16,3 +16,5 @@ class Standards:
     suite: Path | None = None  # the user's own expectations
     # A model was trained on this reading, so doubts about the reading itself only warn.
     is_trained: bool = False
+    customer_attributes: tuple[str, ...] = ()  # that the models in use were trained with
+    needs_holders: bool = False  # whether a payment is scored only as part of a customer's case

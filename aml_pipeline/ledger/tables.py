@@ -10,12 +10,15 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.excerpt import middle_day, telling_labels, telling_payments
 from aml_pipeline.ledger.held import IN_SOURCE, held_rows, mendable_batches
 from aml_pipeline.ledger.labels import label_rows
+from aml_pipeline.ledger.party_faults import party_faults
+from aml_pipeline.ledger.party_removal import is_dropped_customer
 from aml_pipeline.ledger.rows import RULE
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import LedgerSource, PaymentsSource
 from aml_pipeline.sources.formats import ledger_format, mapped_source
 from aml_pipeline.sources.ledger_labels import LedgerLabels
 from aml_pipeline.sources.matching import compacted
+from aml_pipeline.sources.parties import Parties, known_customers
 from aml_pipeline.sources.tables import BATCH, Tables
 
 # What validation reads in place of `payments` and `labels`.
@@ -29,7 +32,12 @@ def write_label_tables(
     """Every canonical table but `payments`, and also `held` and the EXCERPTS. Returns counts."""
     mapped = mapped_source(source).with_default_unit(ledger.contents.reading["time_unit"])
     counts = _count_files(ledger, mapped)
-    merger = LedgerLabels(mapped, ledger.contents.conventions.dated)
+    parties = ledger.parties()
+    merger = LedgerLabels(mapped, ledger.contents.conventions.dated, parties)
+    if source.labelled == "customer":
+        ids = merger.listed["id"]
+        is_known = ids.is_in(known_customers(parties).implode())
+        merger.listed = merger.listed.filter(is_known | ~is_dropped_customer(ledger, ids))
     (folder / "parts").mkdir()
     parts, telling = [], []
     for number, rows in enumerate(label_rows(ledger, mapped)):
@@ -52,6 +60,9 @@ def write_label_tables(
     shutil.rmtree(folder / "parts")
     frames = {EXCERPTS.get(name, name): frame for name, frame in tables.frames.items()}
     frames["held"] = held_rows(ledger).select(RULE, "file", "line", "reason", IN_SOURCE)
+    if parties:
+        frames["party_faults"] = party_faults(ledger)
+        counts |= _count_parties(parties)
     counts |= tables.facts.counts
     Tables(frames, replace(tables.facts, counts=counts, middle_time=middle_day(ledger))).save(
         folder
@@ -73,6 +84,11 @@ def _count_files(ledger: LedgerVersion, source: LedgerSource) -> dict[str, int]:
         "files": sum(b.is_current or b.number in standing for b in ledger.contents.batches),
         "files_without_labels": len(unlabelled),
     }
+
+
+def _count_parties(parties: Parties) -> dict[str, int]:
+    counts = {"own_accounts": parties["accounts"]["id"].n_unique()}
+    return counts | ({"customers": len(known_customers(parties))} if "owners" in parties else {})
 
 
 def _with_typologies(labels: pl.LazyFrame, annotated: pl.DataFrame) -> pl.LazyFrame:

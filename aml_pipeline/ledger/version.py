@@ -1,6 +1,6 @@
 """Reads one version of a ledger, lazily and by time span."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,10 @@ from aml_pipeline.ledger.contents import Batch, Contents, Page, side_file
 from aml_pipeline.ledger.folder import REPAIR, LedgerFolder
 from aml_pipeline.ledger.rows import STATE, UNREADABLE, row_schema, with_state
 from aml_pipeline.settings.clock import DAY, FOREVER, Clock
+from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.attributes import with_one_reading
+from aml_pipeline.sources.parties import Parties, account_rows, party_tables
+from aml_pipeline.sources.party_files import party_schema
 from aml_pipeline.sources.payments import LABEL_COLUMNS
 from aml_pipeline.sources.tables import BATCH
 
@@ -57,7 +60,11 @@ class LedgerVersion:
         """Of all that a reader can learn from it. Files that come and go leave it as it is."""
         contents = self.contents
         stored = [(page.payments, page.aside) for page in contents.pages]
-        return value_digest([stored, contents.unreadable, contents.numeric_attributes])
+        found: list[object] = [stored, contents.unreadable, contents.numeric_attributes]
+        for role, table in contents.parties.items():
+            numeric = table.numeric(table.attributes, table.text_attributes)
+            found.append([role, table.rows, table.faults, table.attributes, numeric])
+        return value_digest([*found, *filter(None, [contents.link_faults])])
 
     def faulty_batches(self) -> list[tuple[int, bool]]:
         """The batches of which something is held or unreadable, each with whether it is gone."""
@@ -73,7 +80,31 @@ class LedgerVersion:
         pages = (page for page in self.contents.pages if page.first <= last and page.last >= first)
         rows = self.standing(pages).filter(pl.col("time").is_between(first, last))
         numeric = self.contents.numeric_attributes if numeric is None else numeric
-        return with_one_reading(rows.drop(*LABEL_COLUMNS, BATCH), numeric)
+        rows = with_one_reading(rows.drop(*LABEL_COLUMNS, BATCH), numeric)
+        return with_account_ids(rows, self.own_accounts())
+
+    def parties(
+        self, attributes: Sequence[str] | None = None, text_attributes: Collection[str] = ()
+    ) -> Parties:
+        """The canonical tables. The customers have the declared `attributes` by default."""
+        rows = {role: self.party_rows(role) for role in self.contents.parties}
+        customers = self.contents.parties.get("customers")
+        if not customers:
+            return party_tables(rows, [], [])
+        if attributes is None:
+            attributes, text_attributes = customers.attributes, customers.text_attributes
+        return party_tables(rows, attributes, customers.numeric(attributes, text_attributes))
+
+    def own_accounts(self) -> pl.DataFrame | None:
+        """The table `accounts`, at less cost than all of `parties`."""
+        roles = [role for role in ("accounts", "owners") if role in self.contents.parties]
+        rows = account_rows({role: self.party_rows(role) for role in roles[:1]})
+        return None if rows is None else rows.select("id", "name")
+
+    def party_rows(self, role: str) -> pl.DataFrame:
+        """One table as it is stored, with each row's place."""
+        table = self.contents.parties[role]
+        return self.side_table(table.rows, party_schema(role, table.stored_attributes))
 
     def periods(self, length: int) -> dict[int, tuple[int, int]]:
         """By each period's start: how many payments it has, and the sum of their ties."""
@@ -87,6 +118,7 @@ class LedgerVersion:
         return totals
 
     def standing(self, pages: Iterable[Page] | None = None) -> pl.LazyFrame:
+        """The rows as they are stored. Their accounts are as written, and may be aliases."""
         pages = self.contents.pages if pages is None else pages
         return self._scan([page.payments_file for page in pages], self._schema)
 

@@ -15,5 +15,6 @@ def implausible_rows(given: pl.DataFrame, card: Card, ledger: LedgerVersion | No
     if ledger and card.source.get("account_case") != "keep":
         accounts = pl.concat([given["sender"], given["receiver"]]).unique()
         index = Index(ledger.folder, ledger.contents.account_index)
-        rows = hold_respelt(rows, respelt_accounts(accounts, index))
+        respelt = respelt_accounts(accounts, index, bool(ledger.contents.parties))
+        rows = hold_respelt(rows, respelt)
     return rows.drop_nulls(RULE)

@@ -32,16 +32,15 @@ def file_states(
     states = [(str(path), stat.st_size, stat.st_mtime) for path, stat in found.items()]
     for table in source.tables(labels):
         if isinstance(table.remote, Bucket):
-            states += object_states(table.remote, source.labels_apart_from(table))
+            states += object_states(table.remote, source.apart_from(table))
         elif table.sql and queries:
             states.append(query_state(table.sql))
     return states
 
 
 def _local_files(source: Source, labels: bool) -> list[Path]:
-    from aml_pipeline.sources.files import find_paths
+    from aml_pipeline.sources.files import find_paths, listed_files
     from aml_pipeline.sources.formats import source_files
-    from aml_pipeline.sources.label_file import listed_label_files
 
     tables = source.tables(labels)
     if not any(table.remote for table in tables):
@@ -49,7 +48,7 @@ def _local_files(source: Source, labels: bool) -> list[Path]:
     paths = []
     for table in tables:
         if not table.remote:
-            apart = listed_label_files(source.labels_apart_from(table))
+            apart = listed_files(source.apart_from(table))
             paths += find_paths(table.path, but=apart, required=False)
     return paths
 

@@ -13,6 +13,7 @@ from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.ledger.version import LedgerVersion, sum_by
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.stored_history import with_history
+from aml_pipeline.model.stored_parties import parties_for, refuse_missing_parties
 from aml_pipeline.scoring.history import History, Periods
 from aml_pipeline.sources.tables import Facts, Tables, compact
 
@@ -36,12 +37,15 @@ class _Payments:
     ledger: LedgerVersion | None
     card: Card
     given: pl.DataFrame | None
+    is_history: bool  # otherwise the ledger gives only its tables of parties
 
     def between(self, first: int, last: int) -> Tables:
-        rows = with_history(self.given, self.ledger, self.card, first, last)
-        clock = self.ledger.clock if self.ledger else self.card.cases.clock
+        history = self.ledger if self.is_history else None
+        rows = with_history(self.given, history, self.card, first, last)
+        clock = history.clock if history else self.card.cases.clock
         payments = in_order(compact(rows).collect(engine="streaming"))
-        return Tables({"payments": payments}, Facts(clock, "payment"))
+        parties = parties_for(self.card, self.ledger)
+        return Tables({"payments": payments, **parties}, Facts(clock, "payment"))
 
 
 class LedgerHistory(History):
@@ -58,9 +62,12 @@ class LedgerHistory(History):
         super().__init__(period_length)
         if given is None and not (ledger and ledger.contents.span):
             raise UserError(f"The ledger of {dataset} has no payments.")
-        self.ledger, self._given = ledger, given
-        self.version = ledger.label if ledger else None
-        self.reader = _Payments(ledger, card, given).between
+        refuse_missing_parties(card, ledger)
+        # A case that spans the whole file is made of the given payments alone.
+        is_history = given is None or not card.cases.spans_whole_file
+        self.ledger, self._given = ledger if is_history else None, given
+        self.version = self.ledger.label if self.ledger else None
+        self.reader = _Payments(ledger, card, given, is_history).between
 
     def overruled_files(self) -> list[str]:
         assert self.ledger

@@ -7,7 +7,13 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from aml_pipeline.settings.base import DataPath, Section
-from aml_pipeline.settings.parties import AccountsFile, CustomersFile, OwnersFile, RulesFile
+from aml_pipeline.settings.parties import (
+    AccountsFile,
+    CustomersFile,
+    OwnersFile,
+    PartyFile,
+    RulesFile,
+)
 from aml_pipeline.settings.remotes import Table
 from aml_pipeline.settings.review_periods import CALENDAR_PERIODS, checked_review_period
 from aml_pipeline.settings.source_base import ColumnNames, LabelFile, Source, refuse_shared_columns
@@ -17,7 +23,7 @@ LetterCase = Literal["lower", "upper", "keep"]
 
 
 class LedgerLabelFile(LabelFile):
-    """A ledger's label files, which name either payments or accounts."""
+    """A ledger's label files, which name payments, accounts or customers."""
 
     of: Labelled | None = Field(
         None, description="What `id` names; by default what the column's name says, or `unit`."
@@ -29,7 +35,9 @@ class LedgerLabelFile(LabelFile):
         name = " ".join(self.id).casefold()
         if re.search("account|acct|iban", name):
             return "account"
-        return "payment" if re.search("payment|transaction|transfer|^txn?[ _]?id", name) else None
+        if re.search("payment|transaction|transfer|^txn?[ _]?id", name):
+            return "payment"
+        return "customer" if re.search(r"customer|client|^cust(?:[\W_]|id|no)|^cif", name) else None
 
 
 class PaymentsSource(Table, Source):
@@ -78,9 +86,20 @@ class PaymentsSource(Table, Source):
 
     @model_validator(mode="after")
     def _customers_have_owners(self) -> Self:
-        if (self.unit == "customer" or self.customers) and not self.owners:
+        labels_customers = self.labels and self.labels.of == "customer"
+        if (self.unit == "customer" or self.customers or labels_customers) and not self.owners:
             raise ValueError("customers need `owners`, the table of who holds each account")
         return self
+
+    def party_files(self) -> list[PartyFile]:
+        """Those of `accounts`, `owners` and `customers` that are set."""
+        return [table for table in (self.accounts, self.owners, self.customers) if table]
+
+    @property
+    def labels_named_after(self) -> Labelled | None:
+        """Without `owners`, a ledger's parties are its accounts, whatever the user calls them."""
+        named = self.labels.named_after if self.labels else None
+        return None if named == "customer" and not self.owners else named
 
     @property
     def has_id_column(self) -> bool:
@@ -104,7 +123,7 @@ class PaymentsSource(Table, Source):
             return self.labels.of
         if not self.labels or self.has_label_column or self.unit == "payment":
             return "payment"
-        return self.labels.named_after or self.unit
+        return self.labels_named_after or self.unit
 
     @property
     def has_review_periods(self) -> bool:

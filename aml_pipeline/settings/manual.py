@@ -5,12 +5,20 @@ from typing import Any
 
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.settings.operations import HomeSettings
+from aml_pipeline.settings.parties import PARTY_TABLES
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.presets import FORMAT_DEFAULTS, FORMAT_PRESETS, LEDGER_DEFAULTS, PRESETS
 from aml_pipeline.settings.reference import describe_settings
 from aml_pipeline.settings.registry import DETECTORS, SECTIONS, section_of
-from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource, Source
+from aml_pipeline.settings.source_base import ValueSpelling
+from aml_pipeline.settings.sources import SOURCE_TYPES, PaymentsSource, Source, Table
 
+_SIDE_TABLES = (*PARTY_TABLES, "rules")
+_LEDGERS = "Every ledger format"
+_SIDE_TABLE_NOTE = """
+`accounts`, `owners`, `customers` and `rules` each need a `path` or `sql`, as the payments do. \
+They and `labels` may also set their own {}. Only `labels` takes label values.
+"""
 _INTRODUCTION = """\
 # Settings
 
@@ -30,15 +38,17 @@ text setting takes its value as typed, and any other is YAML.
 
 def settings_page() -> str:
     every_format, ledgers = describe_settings(Source), describe_settings(PaymentsSource)
-    # A label file's spelling repeats the dataset's.
+    # The tables beside the payments repeat the dataset's settings of spelling and place.
+    place = describe_settings(Table).keys()
     inherited = {f"labels.{name}" for name in every_format}
+    inherited |= {f"{table}.{name}" for table in _SIDE_TABLES for name in [*every_format, *place]}
     run = describe_settings(Settings)
     sections = {
         "A dataset's run": {k: v for k, v in run.items() if k.partition(".")[0] not in SECTIONS},
         **_detector_sections(run),
         "Top level only": describe_settings(HomeSettings),
         "Every format": every_format,
-        "Every ledger format": _without(ledgers, every_format.keys() | inherited),
+        _LEDGERS: _without(ledgers, every_format.keys() | inherited),
     }
     for name, source in SOURCE_TYPES.items():
         shared = ledgers if issubclass(source, PaymentsSource) else every_format
@@ -76,7 +86,9 @@ def _table(title: str, described: dict[str, Any]) -> str:
         )
         meaning = schema["description"] + (f" One of:{choices}." if choices else "")
         lines.append(f"| `{name}` | {default.replace('`null`', '')} | {meaning} |")
-    return "\n".join(lines) + "\n"
+    spelling = ", ".join(f"`{name}`" for name in ValueSpelling.model_fields)
+    note = _SIDE_TABLE_NOTE.format(spelling) if title == _LEDGERS else ""
+    return "\n".join(lines) + "\n" + note
 
 
 def _layers() -> str:

@@ -11,6 +11,8 @@ from aml_pipeline.settings.base import Section
 from aml_pipeline.settings.clock import Clock, TimeUnit
 from aml_pipeline.settings.remotes import Table
 
+_FOR_TRAINING = ("labels", "rules")  # the roles of the tables that scoring does without
+
 
 def column_key(name: str) -> str:
     """What two spellings of a column's name share: `From Bank` is `from_bank` and `fromBank`."""
@@ -48,8 +50,8 @@ ColumnNames = Annotated[
 ]
 
 
-class Spelling(Section):
-    """How files write their values, for when they do not show it themselves."""
+class ValueSpelling(Section):
+    """How files write their text, numbers and times, for when they do not show it themselves."""
 
     encoding: Annotated[str, AfterValidator(_checked_encoding)] = Field(
         "utf-8", description="The encoding of CSV files, such as cp1252 or utf-16."
@@ -69,6 +71,11 @@ class Spelling(Section):
     time_zone: Annotated[str, AfterValidator(_checked_zone)] = Field(
         "UTC", description="The zone of times of day that name none, such as Europe/Berlin."
     )
+
+
+class Spelling(ValueSpelling):
+    """How files write their values, labels included."""
+
     illicit_values: list[str] = Field([], description="Label values that mean illicit.")
     licit_values: list[str] = Field([], description="Label values that mean licit.")
     unknown_values: list[str] = Field([], description="Label values that mean unknown.")
@@ -99,22 +106,22 @@ class Source(Spelling):
         return self.model_copy(update={"time_unit": self.time_unit or unit})
 
     def tables(self, labels: bool = True) -> list[Table]:
-        """The sections that may be remote, with the label files last if `labels` asks for them."""
+        """The sections that may be remote, with those that only training reads if `labels`."""
         sections = [self, *(getattr(self, name) for name in type(self).model_fields)]
         tables = [section for section in sections if isinstance(section, Table)]
-        return [table for table in tables if labels or not isinstance(table, LabelFile)]
+        return [table for table in tables if labels or table.role not in _FOR_TRAINING]
 
-    def labels_apart_from(self, table: Table) -> "LabelFile | None":
-        """The label files that `table` leaves out where they share its folder."""
-        labels: LabelFile | None = getattr(self, "labels", None)
-        return None if table is labels else labels
+    def apart_from(self, table: Table) -> list[Table]:
+        """The tables whose files `table` leaves out where they share its folder."""
+        kind = LabelFile if isinstance(table, SideFile) else SideFile
+        return [one for one in self.tables() if isinstance(one, kind) and one is not table]
 
     def clock(self, dated: bool) -> Clock:
         """The clock of times that were read with these settings. Dates have no use for a unit."""
         return Clock(dated, self.time_unit or "day")
 
 
-class SideFile(Table, Spelling):
+class SideFile(Table, ValueSpelling):
     """A table beside the payments or nodes. Spelling that is not set here is the dataset's."""
 
     def spelling(self, dataset: Spelling) -> Spelling:
@@ -122,14 +129,14 @@ class SideFile(Table, Spelling):
         names = set(Spelling.model_fields)
         own = self.model_dump(include=names, exclude_unset=True, exclude_none=True)
         spelling = dataset.model_dump(include=names) | own
-        if "unknown_values" not in own:
+        if isinstance(self, Spelling) and "unknown_values" not in own:
             known = self.illicit_values + self.licit_values
             spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
         # The file's unknown values may mean something else in the dataset's label column.
         return Spelling.model_construct(**spelling)
 
 
-class LabelFile(SideFile):
+class LabelFile(SideFile, Spelling):
     """Labels kept in files of their own. Spelling that is not set here is the dataset's."""
 
     role = "labels"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from aml_pipeline.settings.parties import CustomersFile
 from aml_pipeline.settings.sources import LedgerSource
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.raw_table import SHOWN_LENGTH, RawTable
@@ -61,7 +62,7 @@ def settle(conventions: Conventions, found: Counter[tuple[str, str]]) -> None:
             conventions.is_numeric[name] = is_mostly_numbers and not found[name, "codes"]
 
 
-def numeric_attributes(source: LedgerSource, conventions: Conventions) -> list[str]:
+def numeric_attributes(source: LedgerSource | CustomersFile, conventions: Conventions) -> list[str]:
     undeclared = (name for name in source.attributes if name not in source.text_attributes)
     return [name for name in undeclared if conventions.is_numeric.get(name, True)]
 

@@ -22,15 +22,16 @@ _PARALLEL_DOWNLOADS = 8
 class BucketTree:
     """Lists the objects and lays them out under `root`. Nothing is downloaded until it is asked.
 
-    The objects of `labels` are left out, since they may share a folder with the table.
+    The objects of the `others` are left out, since they may share a folder with the table.
     """
 
-    def __init__(self, bucket: Bucket, root: Path, labels: Table | None = None) -> None:
+    def __init__(self, bucket: Bucket, root: Path, others: Iterable[Table] = ()) -> None:
         self.client, self.root = BucketClient(bucket), root
         self.pattern = root / bucket.local_name
         self.objects = lay_out(bucket, list_objects(self.client), root)
-        if labels and isinstance(labels.remote, Bucket) and not self.pattern.is_file():
-            self._leave_out(list_files(root / labels.remote.local_name).files)
+        for other in others:
+            if isinstance(other.remote, Bucket) and not self.pattern.is_file():
+                self._leave_out(list_files(root / other.remote.local_name).files)
 
     @property
     def logs(self) -> list[Path]:
@@ -44,7 +45,7 @@ class BucketTree:
         return text.replace(f"{self.root}/", S3)
 
     def _leave_out(self, paths: set[Path]) -> None:
-        """A Delta table of labels goes whole, or its log would say that files are missing."""
+        """Another Delta table goes whole, or its log would say that files are missing."""
         for table in {table for table, _ in filter(None, map(find_table, paths))}:
             if not self.pattern.is_relative_to(table):
                 shutil.rmtree(table)

@@ -1,4 +1,4 @@
-"""Keeps local mirrors of the remote tables other than payments, which are read whole."""
+"""Keeps local mirrors of the remote tables that no ledger stores, which are read whole."""
 
 import filecmp
 import json
@@ -6,8 +6,10 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from aml_pipeline.settings.parties import PartyFile
 from aml_pipeline.settings.remotes import QUERY_FILE, Bucket, Sql
-from aml_pipeline.settings.sources import LabelFile, PaymentsSource, Source, Table
+from aml_pipeline.settings.source_base import SideFile
+from aml_pipeline.settings.sources import PaymentsSource, Source, Table
 from aml_pipeline.sources.copies import renew_mirror
 from aml_pipeline.sources.files import find_paths
 from aml_pipeline.sources.places import naming_the_source
@@ -18,13 +20,13 @@ _LISTING = "_listing.json"  # no bucket has this name
 def fetch_tables(source: Source, labels: bool) -> None:
     """Each mirror is replaced whole or not at all, and is not touched if nothing has changed."""
     for table in source.tables(labels):
-        if isinstance(table, PaymentsSource):
+        if isinstance(table, PaymentsSource | PartyFile):
             continue
         if isinstance(table.remote, Sql):
-            spelling = table.spelling(source) if isinstance(table, LabelFile) else source
+            spelling = table.spelling(source) if isinstance(table, SideFile) else source
             renew_mirror(table.copies, partial(_copy_query, table.remote, spelling.decimal_mark))
         elif table.remote:
-            apart = source.labels_apart_from(table)
+            apart = source.apart_from(table)
             renew_mirror(table.copies, partial(_copy_objects, table.remote, apart))
 
 
@@ -36,11 +38,11 @@ def _copy_query(sql: Sql, decimal_mark: str | None, draft: Path, current: Path) 
     return not (old.is_file() and filecmp.cmp(new, old, shallow=False))
 
 
-def _copy_objects(bucket: Bucket, labels: Table | None, draft: Path, current: Path) -> bool:
+def _copy_objects(bucket: Bucket, others: list[Table], draft: Path, current: Path) -> bool:
     """Objects that the table does not read stay empty files."""
     from aml_pipeline.sources.bucket_tree import BucketTree, side_by_side
 
-    tree = BucketTree(bucket, draft, labels)
+    tree = BucketTree(bucket, draft, others)
     stamps = {one.key: one.stamp for one in tree.objects.values()}
     listing = {"url": str(bucket), "stamps": stamps}
     earlier = _stored_listing(current)

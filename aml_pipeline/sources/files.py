@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.remotes import Table
 from aml_pipeline.sources.archives import tables_in
 from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.delta_files import current_files, refuse_replaced
@@ -46,6 +47,11 @@ def list_files(pattern: Path) -> Listing:
                 listing.folders.add(folder)
                 listing.inside.update(folder / name for name in names if may_hold_data(Path(name)))
     return listing
+
+
+def listed_files(tables: Iterable[Table]) -> set[Path]:
+    """They are only listed, since trouble with one table must not stop the reading of another."""
+    return {path for table in tables for path in list_files(table.path).files}
 
 
 def find_paths(pattern: Path, but: Iterable[Path] = (), required: bool = True) -> list[Path]:

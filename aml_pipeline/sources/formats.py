@@ -7,9 +7,10 @@ from pathlib import Path
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import GraphSource, LedgerSource, PaymentsSource, Source
 from aml_pipeline.sources.conventions import Conventions
-from aml_pipeline.sources.files import find_paths
+from aml_pipeline.sources.files import find_paths, listed_files
 from aml_pipeline.sources.layout import Format, LedgerFormat
 from aml_pipeline.sources.ledger import label_files, other_files, read_ledger
+from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.tables import Tables
 
 
@@ -39,6 +40,9 @@ def source_files(source: Source, labels: bool = True) -> list[Path]:
     if isinstance(source, PaymentsSource):
         others = other_files(ledger_format(source), source)
         payments = find_paths(source.path, but=others, required=False)
+        for table in source.party_files():
+            apart = listed_files(source.apart_from(table))
+            payments += find_paths(table.path, but=apart, required=False)
     return [*payments, *files_beside_ledger(source, labels)]
 
 
@@ -56,16 +60,18 @@ def read_source(
     files: Sequence[Path] | None = None,
     labels: bool = True,
     conventions: Conventions | None = None,
+    parties: Parties | None = None,
 ) -> Tables:
     """The canonical tables. Unreadable rows go to `rejected`; trouble with a whole file raises.
 
     `files` replaces a ledger's payment files; a later one corrects an earlier one.
     Without `labels`, neither the label column nor the label file is needed.
+    `parties` replace the files of a ledger's accounts, owners and customers.
     """
     layout = format_named(source.format)
     if isinstance(layout, LedgerFormat):
         assert isinstance(source, PaymentsSource)
-        return read_ledger(layout, source, labels, files, conventions)
+        return read_ledger(layout, source, labels, files, conventions, parties)
     if files is not None:
         raise UserError(
             f"`format: {source.format}` cannot read loose files. Point its settings at them."

@@ -6,7 +6,6 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import SECOND, UNIT_LENGTHS
 from aml_pipeline.settings.sources import (
     GraphSource,
     LabelFile,
@@ -17,6 +16,7 @@ from aml_pipeline.settings.sources import (
 from aml_pipeline.sources.accounts import without_quotes
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables, list_files
 from aml_pipeline.sources.header import find_named_header, locate_columns
+from aml_pipeline.sources.parties import Parties, known_customers
 from aml_pipeline.sources.raw_table import RawTable, read_table
 from aml_pipeline.sources.tables import LABEL_SCHEMA
 from aml_pipeline.sources.values.labels import label_table, read_labels
@@ -49,18 +49,28 @@ def read_label_files(
 
 
 def check_labelled(
-    settings: LedgerLabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
+    settings: LedgerLabelFile,
+    source: LedgerSource,
+    ids: pl.Series,
+    payments: pl.DataFrame,
+    parties: Parties,
 ) -> None:
     """Refuse label files that name another kind of thing than the settings lead one to expect."""
-    found = settings.of or _what_ids_name(settings, source, ids.unique(), payments)
+    found = settings.of or _what_ids_name(source, ids.unique(), payments, parties)
     if found == "account" and source.unit == "payment":
         raise UserError(
             f"{settings.path} labels accounts, and an account's label says nothing of any one "
             "payment. Set `unit: account`, or `labels.of: payment` if these are payment ids."
         )
-    if found == "account" and source.columns.label:
+    if found == "customer" and source.unit != "customer":
         raise UserError(
-            f"{settings.path} labels accounts, but column {source.columns.label!r} labels "
+            f"{settings.path} labels customers, and a customer's label says nothing of any one "
+            f"{source.unit}. Set `unit: customer`, or `labels.of: {source.unit}` if these are "
+            f"{source.unit} ids."
+        )
+    if found != "payment" and source.columns.label:
+        raise UserError(
+            f"{settings.path} labels {found}s, but column {source.columns.label!r} labels "
             "payments. Remove `labels` or `columns.label`, or set `labels.of: payment` if these "
             "are payment ids."
         )
@@ -72,19 +82,27 @@ def check_labelled(
 
 
 def _what_ids_name(
-    settings: LedgerLabelFile, source: LedgerSource, ids: pl.Series, payments: pl.DataFrame
+    source: LedgerSource, ids: pl.Series, payments: pl.DataFrame, parties: Parties
 ) -> Labelled:
     def found_in(*columns: str) -> int:
         listed = [payments[name].filter(payments[name].is_in(ids.implode())) for name in columns]
         return pl.concat(listed).n_unique()
 
     as_payments, as_accounts = found_in("id"), found_in("sender", "receiver")
-    if not (as_payments or as_accounts):
+    as_customers, named = (
+        ids.is_in(known_customers(parties).implode()).sum(),
+        source.labels_named_after,
+    )
+    if not (as_payments or as_accounts or as_customers):
         return source.labelled
-    # Where both are numbered from 1, the ids fit both.
-    if as_accounts and settings.named_after == "account":
+    # Where two kinds are numbered from 1, the ids fit both.
+    if as_accounts and named == "account":
         return "account"
-    if (settings.named_after or source.unit) == "payment":
+    as_others = max(as_payments, as_accounts)
+    is_expected = source.labelled == "customer" and 2 * as_customers >= as_others
+    if is_expected or as_customers > 2 * as_others or (as_customers and named == "customer"):
+        return "customer"
+    if (named or source.unit) == "payment":
         return "account" if as_accounts > 2 * as_payments else "payment"
     return "payment" if as_payments > 2 * as_accounts else "account"
 
@@ -96,7 +114,7 @@ def _read_file(
     dates = [settings.known_at, settings.active_from, settings.active_to]
     table = read_table(file, settings.spelling(source), [*settings.id, label, typology, *dates])
     start = times.read_optional(table, settings.active_from)
-    end = _read_ends(table, settings.active_to, times)
+    end = times.read_ends(table, settings.active_to)
     if settings.active_to:
         table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
     ids = _read_ids(table, settings, source)
@@ -115,13 +133,6 @@ def _read_file(
     guessed = _ids_in_misshapen_rows(table, settings, source).to_frame("id")
     about = pl.concat([about, guessed], how="diagonal")
     return label_table(table.assemble(columns)), table.rejected(), about
-
-
-def _read_ends(table: RawTable, column: str | None, times: TimeReader) -> pl.Series:
-    """An end includes all of its day, second or unit, so that adjoining verdicts leave no gap."""
-    ends = times.read_optional(table, column, until=True)
-    length = UNIT_LENGTHS[times.unit] if times.unit and not times.dated else SECOND
-    return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
 
 def _read_ids(

@@ -8,19 +8,22 @@ import polars as pl
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
 from aml_pipeline.sources import attributes
+from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.bookings import refuse_bookings
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.exports import number_exports
-from aml_pipeline.sources.files import find_tables
-from aml_pipeline.sources.label_file import find_label_paths, listed_label_files
+from aml_pipeline.sources.files import find_tables, listed_files
+from aml_pipeline.sources.label_file import find_label_paths
 from aml_pipeline.sources.layout import LedgerFormat
 from aml_pipeline.sources.ledger_labels import LedgerLabels
+from aml_pipeline.sources.loose_parties import read_parties
 from aml_pipeline.sources.matching import without_rows
 from aml_pipeline.sources.overlap import RANK, replaced_rows
+from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.payment_ids import make_ids
 from aml_pipeline.sources.payment_reader import Parsed, PaymentReader
 from aml_pipeline.sources.payments import LABEL_COLUMNS, without_labels
-from aml_pipeline.sources.tables import BATCH, Facts, Tables
+from aml_pipeline.sources.tables import BATCH, REJECTED_SCHEMA, Facts, Tables
 
 
 def as_ledger(source: PaymentsSource, columns: LedgerColumns, text: list[str]) -> LedgerSource:
@@ -39,7 +42,7 @@ def fixed_ledger(columns: LedgerColumns, attributes: list[str]) -> LedgerFormat:
 
 def other_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
     """The files that may share the payments' folder and hold none."""
-    return [*layout.notes(source, False), *listed_label_files(source.labels)]
+    return [*layout.notes(source, False), *listed_files(source.apart_from(source))]
 
 
 def label_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
@@ -52,6 +55,7 @@ def read_ledger(
     labels: bool = True,
     files: Sequence[Path] | None = None,
     conventions: Conventions | None = None,
+    parties: Parties | None = None,
 ) -> Tables:
     """Reads files into memory and stores nothing. A run reads its dataset's ledger instead."""
     if files is None:
@@ -60,6 +64,9 @@ def read_ledger(
         tables = [table for path in files for table in find_tables(path.absolute())]
     else:
         raise UserError("No payment files were given. Name at least one.")
+    parties, unread = (
+        read_parties(source) if parties is None else (parties, REJECTED_SCHEMA.to_frame())
+    )
     mapped = layout.mapped(source)
     if labels:
         refuse_bookings(tables, mapped)
@@ -74,8 +81,10 @@ def read_ledger(
     rows, rejected = _join(parsed, mapped, conventions, number_exports(tables))
     unpublished = pl.selectors.by_name(RANK, *LABEL_COLUMNS)
     payments = without_rows(rows.drop(unpublished), replaced_rows(rows))
-    merger = LedgerLabels(mapped, conventions.dated)
-    found = merger.tables(payments, merger.of_column(rows), rejected)
+    payments = with_account_ids(payments.lazy(), parties.get("accounts")).collect()
+    merger = LedgerLabels(mapped, conventions.dated, parties)
+    found = merger.tables(payments, merger.of_column(rows), pl.concat([rejected, unread]))
+    found.frames.update(parties)
     found.facts.counts["files"] = len(tables)
     if not labels:
         return Tables(found.frames, Facts(found.facts.clock, mapped.labelled))

@@ -5,9 +5,11 @@ from collections import Counter
 import polars as pl
 
 from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.label_file import check_labelled, read_label_files
 from aml_pipeline.sources.matching import compacted
 from aml_pipeline.sources.overlap import merge_labels
+from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.payments import DOUBTFUL
 from aml_pipeline.sources.tables import LABEL_SCHEMA, Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
@@ -17,8 +19,8 @@ from aml_pipeline.sources.verdicts import count_disputes, not_overridden
 class LedgerLabels:
     """`dated` is None where the ledger has no times to go by."""
 
-    def __init__(self, source: LedgerSource, dated: bool | None) -> None:
-        self._source, self._dated = source, bool(dated)
+    def __init__(self, source: LedgerSource, dated: bool | None, parties: Parties) -> None:
+        self._source, self._dated, self._parties = source, bool(dated), parties
         self._counts: Counter[str] = Counter()
         self._rejected: list[pl.DataFrame] = []
         self._doubtful: list[pl.DataFrame] = []
@@ -27,7 +29,13 @@ class LedgerLabels:
         if source.labels:
             times = TimeReader(source.time_unit, dated)
             by_file, self._rejected, self._doubtful = read_label_files(source.labels, source, times)
-            self.listed = pl.concat(by_file)
+            self.listed = self._by_id(pl.concat(by_file))
+            self._doubtful = list(map(self._by_id, self._doubtful))
+
+    def _by_id(self, labels: pl.DataFrame) -> pl.DataFrame:
+        """A label may name an account by an alias."""
+        accounts = self._parties.get("accounts") if self._source.labelled == "account" else None
+        return with_account_ids(labels.lazy(), accounts, ["id"]).collect()
 
     def of_column(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The column's verdicts that count. `rows` must have every version of each of their ids."""
@@ -48,7 +56,7 @@ class LedgerLabels:
         """Call it last. `payments` need only have each account, and each payment that is listed."""
         source, in_both = self._source, pl.concat(self._also_listed)
         if source.labels:
-            check_labelled(source.labels, source, self.listed["id"], payments)
+            check_labelled(source.labels, source, self.listed["id"], payments, self._parties)
         disputes = count_disputes(pl.concat([in_both, self.listed])) - count_disputes(in_both)
         counts = dict(self._counts) | {
             "corrected_labels": self._counts["corrected_labels"] + disputes

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from aml_pipeline.engine.fingerprints import value_digest
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.remotes import QUERY_FILE, Bucket, Sql
-from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.settings.source_base import SideFile
+from aml_pipeline.settings.sources import PaymentsSource, Table
 from aml_pipeline.sources.copies import scratch_folder
 
 if TYPE_CHECKING:
@@ -78,15 +79,31 @@ class BucketPlace(Place):
 @contextmanager
 def open_place(source: PaymentsSource, watermark: str | None = None) -> Iterator[Place]:
     """The payments' files. Of a remote source, no copy outlasts the block."""
-    remote = source.remote
+    with _opened(source, source, watermark, source.decimal_mark) as place:
+        yield place
+
+
+@contextmanager
+def open_side_place(table: SideFile, source: PaymentsSource) -> Iterator[Place]:
+    """The files of a table beside the payments. Its query is always fetched whole."""
+    with _opened(table, source, None, table.spelling(source).decimal_mark) as place:
+        yield place
+
+
+@contextmanager
+def _opened(
+    table: Table, source: PaymentsSource, watermark: str | None, decimal_mark: str | None
+) -> Iterator[Place]:
+    remote = table.remote
     if remote is None:
-        yield Place(source.path)
+        yield Place(table.path)
         return
-    with scratch_folder(source.copies) as folder:
+    with scratch_folder(table.copies) as folder:
         if isinstance(remote, Sql):
-            place = _run_query(remote, watermark, folder / QUERY_FILE, source.decimal_mark)
+            query = remote if table is source else remote.model_copy(update={"watermark": None})
+            place = _run_query(query, watermark, folder / QUERY_FILE, decimal_mark)
         else:
-            place = _list_bucket(remote, folder, source)
+            place = _list_bucket(remote, folder, source.apart_from(table))
         with naming_the_source(place.shown):
             yield place
 
@@ -124,9 +141,9 @@ def _run_query(sql: Sql, watermark: str | None, file: Path, decimal_mark: str | 
     return QueryPlace(file)
 
 
-def _list_bucket(bucket: Bucket, folder: Path, source: PaymentsSource) -> Place:
+def _list_bucket(bucket: Bucket, folder: Path, others: list[Table]) -> Place:
     from aml_pipeline.sources.bucket_tree import BucketTree, side_by_side
 
-    tree = BucketTree(bucket, folder, source.labels)
+    tree = BucketTree(bucket, folder, others)
     side_by_side(tree.download, tree.logs)
     return BucketPlace(tree.pattern, tree=tree)

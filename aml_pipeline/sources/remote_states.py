@@ -22,12 +22,12 @@ def query_state(sql: Sql) -> State:
     return f"the query up to {highest}", count, 0.0
 
 
-def object_states(bucket: Bucket, labels: Table | None) -> list[State]:
+def object_states(bucket: Bucket, others: list[Table]) -> list[State]:
     """The objects that may hold rows, and the logs of Delta tables."""
     from aml_pipeline.sources.bucket_tree import BucketTree
 
     with tempfile.TemporaryDirectory() as root:
-        tree = BucketTree(bucket, Path(root).resolve(), labels)
+        tree = BucketTree(bucket, Path(root).resolve(), others)
         found = [
             tree.objects[path] for path in sorted({*list_files(tree.pattern).files, *tree.logs})
         ]

@@ -17,6 +17,13 @@ Ledger
                non-label fields, which orders payments that share a time.
     doubtful   id, active_from, active_to: what the labels that could not be read are about.
 
+Beside a ledger's payments, where they are declared
+    accounts   id, name: a row for the id itself and for each alias, with IBANs in upper case and
+               without spaces. Without a file of accounts, they are those of `owners`.
+    owners     account, customer, valid_from, valid_to. Both times are inclusive, and null is open.
+               One customer's rows for one account never overlap.
+    customers  id, valid_from, valid_to (likewise), `attribute:<name>` (Float64 or String)
+
 Both
     labels     LABEL_SCHEMA. Every verdict, also those that later ones overrule (see
                `verdicts.py`). An unknown label has no row.
@@ -83,7 +90,7 @@ class Facts:
     """What later steps need to know about a source, beside its rows."""
 
     clock: Clock
-    labelled: Literal["node", "payment", "account"]  # what `labels.id` names
+    labelled: Literal["node", "payment", "account", "customer"]  # what `labels.id` names
     missing_label: Literal["unknown", "licit"] = "unknown"
     local_features: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)  # shown to the user, such as corrections

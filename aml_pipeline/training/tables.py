@@ -12,7 +12,10 @@ from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.ledger.tables import EXCERPTS, write_label_tables
+from aml_pipeline.model.card import Card
+from aml_pipeline.model.stored_parties import parties_for
 from aml_pipeline.model.time_unit import trained_time_unit
+from aml_pipeline.settings.parties import PARTY_TABLES
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.formats import files_beside_ledger, format_module, read_source
 from aml_pipeline.sources.known_digests import KnownDigests
@@ -58,8 +61,14 @@ class SourceTables(Step):
         return counts
 
     def load(self, **chosen: Choice) -> Tables:
-        """The named tables, each as its choice makes it while it is read."""
+        """The named tables, each as its choice makes it while it is read.
+
+        The ledger's accounts, owners and customers come with `payments`, or if one is named.
+        """
         tables = Tables.load(self.output().path(), **chosen)
+        if self.run.ledger and chosen.keys() & {"payments", *PARTY_TABLES}:
+            for name, table in pinned_ledger(self.run).parties().items():
+                tables.frames[name] = chosen.get(name, whole)(table.lazy()).collect()
         if self.run.ledger and "payments" in chosen:
             payments = chosen["payments"](pinned_ledger(self.run).payments())
             tables.frames["payments"] = payments.collect(engine="streaming")
@@ -88,9 +97,8 @@ class ValidatedTables(CheckedStep):
     def build(self, folder: Path) -> Summary:
         from aml_pipeline.validation.tables import validate_tables
 
-        stored = {
-            name: name for name in ("nodes", "features", "edges", "labels", "rejected", "held")
-        }
+        names = ("nodes", "features", "edges", "labels", "rejected", "held", "party_faults")
+        stored = {name: name for name in (*names, *PARTY_TABLES)}
         stored |= EXCERPTS if self.run.ledger else {}
         found = SourceTables(self.run).load(**dict.fromkeys(stored.values(), whole))
         frames = {name: found[own] for name, own in stored.items() if own in found.frames}
@@ -107,8 +115,15 @@ class ValidatedTables(CheckedStep):
         self.output()
         return SourceTables(self.run).load(**chosen)
 
-    def between(self, first: int, last: int) -> Tables:
-        """A whole graph, or the payments from time `first` to `last`, both inclusive."""
+    def between(self, first: int, last: int, card: Card | None = None) -> Tables:
+        """A whole graph, or the payments from time `first` to `last`, both inclusive.
+
+        With a `card`, the tables of parties are as that model reads them.
+        """
         within = pl.col("time").is_between(first, last)
         graph = dict.fromkeys(("nodes", "features", "edges"), whole)
-        return self.load(payments=lambda rows: compact(rows.filter(within)), **graph)
+        tables = self.load(payments=lambda rows: compact(rows.filter(within)), **graph)
+        if not card or not self.run.ledger:
+            return tables
+        parties = parties_for(card, pinned_ledger(self.run))
+        return Tables({"payments": tables["payments"], **parties}, tables.facts)

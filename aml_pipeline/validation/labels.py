@@ -6,6 +6,7 @@ import polars as pl
 
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.matching import find_rows
+from aml_pipeline.sources.parties import known_customers
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.sources.verdicts import contradictions
 from aml_pipeline.validation.findings import Finding, faulty, quoted
@@ -55,7 +56,7 @@ def disordered_dates(tables: Tables) -> Finding:
     )
 
 
-def ledger_mismatches(tables: Tables) -> Finding:
+def ledger_mismatches(tables: Tables, allowed_strangers: int = 0) -> Finding:
     """Labels beyond the ledger are ordinary: dormant accounts, or payments of another month.
 
     They are a fault when no label matches, or when another spelling of the id would.
@@ -67,6 +68,8 @@ def ledger_mismatches(tables: Tables) -> Finding:
     finding = _respelt(strays, suspects, labels, unit)
     if finding.count or strays.is_empty() or known.is_empty():
         return finding
+    if len(strays) < len(labels) and unit == "customer":
+        return replace(_unknown_customers(strays), allowed=allowed_strangers)
     if len(strays) < len(labels):
         remark = f"Labels that name no {unit} in the ledger, and go unused: {len(strays):,}."
         return replace(finding, remark=remark)
@@ -79,7 +82,19 @@ def ledger_mismatches(tables: Tables) -> Finding:
     )
 
 
+def _unknown_customers(strays: pl.DataFrame) -> Finding:
+    """The bank's tables list its dormant customers too, so such a label is a mistake."""
+    return Finding.of_rows(
+        faulty(strays, pl.format("{} is in neither `owners` nor `customers`", quoted("id"))),
+        counted="Labels of unknown customers",
+        fix="Correct the ids, or keep former customers in `owners`. To go on without these "
+        "labels, remove them or raise max_bad_rows.",
+    )
+
+
 def _ledger_ids(tables: Tables) -> pl.DataFrame:
+    if tables.facts.labelled == "customer":
+        return known_customers(tables.frames).to_frame("id")
     payments = tables["payments"]
     if tables.facts.labelled == "payment":
         return payments.select("id")

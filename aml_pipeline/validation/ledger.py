@@ -48,7 +48,9 @@ def inspect_ledger(tables: Tables, max_bad_rows: float) -> dict[str, Finding]:
         "known_label_values": labels.unknown_values(tables["labels"], rejected),
         "consistent_labels": labels.contradicted(tables["labels"]),
         "ordered_label_dates": labels.disordered_dates(tables),
-        "labels_match_ledger": labels.ledger_mismatches(tables),
+        "labels_match_ledger": labels.ledger_mismatches(
+            tables, allowed_bad_rows(max_bad_rows, len(tables["labels"]))
+        ),
     }
 
 

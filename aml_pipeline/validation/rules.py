@@ -24,7 +24,7 @@ LEDGER_RULES = {
     "plausible_times": "No date is a placeholder, decades away from the others.",
     **_LABEL_RULES,
     "ordered_label_dates": "No activity ends before it begins, and no verdict predates a payment.",
-    "labels_match_ledger": "Labels name payments or accounts as the ledger spells them.",
+    "labels_match_ledger": "Labels name payments, accounts or customers as the ledger does.",
     "one_id_per_account": "No two account ids differ only in case, unless account_case is set.",
     "one_account_per_id": "Senders and receivers are not two kinds of party, numbered alike.",
     "external_accounts_occur": "Each of external_accounts is a sender or a receiver.",
@@ -44,6 +44,16 @@ ADMISSION_RULES = {
     "no_reused_ids": "A payment with a known id looks like the one that it corrects.",
     "known_currencies": "Every payment is in a currency that has an exchange rate.",
     "same_accounts": "No account that the ledger knows comes in another case, or with other zeros.",
+}
+# Both admission and validation check these, where a dataset has accounts, owners or customers.
+PARTY_RULES = {
+    "readable_parties": "Accounts, owners and customers can be read, and no dates run backwards.",
+    "one_account_per_alias": "No id or alias names two accounts.",
+    "one_row_per_date": "No two rows of one customer hold at the same time.",
+    "owners_hold_own_accounts": "Every row of owners names one of the bank's accounts.",
+    "accounts_match_ledger": "Payments name the bank's accounts as its table spells them.",
+    "accounts_have_holders": "Under unit: customer, an own account has a holder at each payment.",
+    "customers_match_owners": "Owners and customers spell their ids alike.",
 }
 # What the other rules hold cannot be read or scored as it is.
 ADMISSIBLE_RULES = [

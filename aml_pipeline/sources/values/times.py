@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import DAY, UNIT_LENGTHS, TimeUnit
+from aml_pipeline.settings.clock import DAY, SECOND, UNIT_LENGTHS, TimeUnit
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.values import compact_dates, dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
@@ -46,6 +46,12 @@ class TimeReader:
         if not column:
             return table.nulls(pl.Int64)
         return self.read(table, [column], required=False, until=until)
+
+    def read_ends(self, table: RawTable, column: str | None) -> pl.Series:
+        """An end includes all of its day, second or unit, so that adjoining spans leave no gap."""
+        ends = self.read_optional(table, column, until=True)
+        length = UNIT_LENGTHS[self.unit] if self.unit and not self.dated else SECOND
+        return ends + (ends % length == 0).cast(pl.Int64) * (length - 1)
 
     def _holds_dates(self, table: RawTable, column: str) -> bool:
         cells = table.cells[column]
