@@ -36,7 +36,7 @@ class Destination:
     path: Path
     also_read: Sequence[Pattern] = ()  # files, folders or globs that only this command reads
     labels_of: str | None = None  # the dataset that is meant to read the file as labels
-    payments_of: str | None = None  # the dataset that is meant to read the file as payments
+    simulated_for: str | None = None  # the dataset whose simulated bank the file is part of
 
     def __str__(self) -> str:
         return str(self.path)
@@ -113,8 +113,8 @@ class Destination:
             if takes_sheet and self._is_found_by(patterns[_LABELS]):
                 continue  # a label file is not read as payments, even in their folder
             # Other datasets may share a simulated bank, but none is given one unasked.
-            if self.payments_of == name or (self.payments_of and self.path.exists()):
-                patterns.pop("path", None)
+            if self.simulated_for == name or (self.simulated_for and self.path.exists()):
+                continue
             yield from ((f"dataset {name}", pattern) for pattern in patterns.values())
         yield from (("this command", pattern) for pattern in self.also_read)
 

@@ -43,7 +43,7 @@ def _write_files(home: Home, name: str, writers: Writers) -> None:
     is_taken = folder.exists() and any(path.is_file() for path in folder.rglob("*"))
     if is_taken and not (folder / _MARK).exists():
         raise UserError(f"{folder} holds files that were not simulated. Choose another name.")
-    destinations = {file: Destination(home, folder / file, payments_of=name) for file in writers}
+    destinations = {file: Destination(home, folder / file, simulated_for=name) for file in writers}
     for destination in destinations.values():
         destination.path.parent.mkdir(parents=True, exist_ok=True)
         destination.check_place()

@@ -3,12 +3,15 @@ from datetime import date, timedelta
 
 import polars as pl
 import pytest
+import yaml
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.home import Home
 from aml_pipeline.simulator.laundering import TYPOLOGIES
 from aml_pipeline.simulator.population import UNITS_PER_EURO
 from aml_pipeline.simulator.retail.bank import FILES, RetailBank
 from aml_pipeline_tests.retail_banks import small_bank
+from aml_pipeline_tests.runs import aml
 
 CASE = ["customer", "period_from"]
 EUROS = pl.col("amount") / pl.col("currency").replace_strict(UNITS_PER_EURO)
@@ -32,6 +35,12 @@ def held(bank):
         for customer, first, last in holders[row["account"]]
         if first <= row["booked_at"].date() <= last
     )
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "aml.yaml").write_text("datasets:\n")
+    return Home(tmp_path / "aml.yaml", tmp_path / ".aml")
 
 
 def test_the_seed_decides_every_table():
@@ -119,3 +128,42 @@ def test_outcomes_come_late_and_only_for_alerts(bank):
 def test_an_impossible_bank_is_refused(payments, seed, months):
     with pytest.raises(UserError, match="3 to 120 months"):
         RetailBank.draw(payments, seed, months)
+
+
+def simulate(home, *options):
+    return aml(home, "simulate", "bank", "--payments", 3000, *options)
+
+
+def files_of(home):
+    folder = home.settings_file.parent / "data" / "bank"
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*.csv")}
+
+
+def test_the_entry_decides_what_is_simulated(home):
+    assert simulate(home, "--format", "bookings").returncode == 0
+    first, settings = files_of(home), home.settings_file.read_text()
+    assert simulate(home, "--seed", 1).returncode == 0
+    assert files_of(home).keys() == first.keys() == set(FILES.values())
+    assert all(content != first[file] for file, content in files_of(home).items())
+    assert home.settings_file.read_text() == settings
+    assert yaml.safe_load(settings)["datasets"]["bank"]["format"] == "bookings"
+    assert "truth" not in settings
+    refused = simulate(home, "--format", "ledger")
+    assert (refused.returncode, "has `format: bookings`" in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("file", ["kyc.csv", "outcomes/audit.csv"])
+def test_someones_work_stops_another_bank_before_any_file_changes(home, file):
+    simulate(home, "--format", "bookings")
+    (home.settings_file.parent / "data" / "bank" / file).write_text("someone's work")
+    before = files_of(home)
+    refused = simulate(home, "--seed", 1)
+    assert (refused.returncode, file in refused.stderr) == (2, True)
+    assert files_of(home) == before
+
+
+def test_the_same_bank_is_written_again_beside_its_sheets(home):
+    simulate(home, "--format", "bookings")
+    (home.settings_file.parent / "data/bank/outcomes/audit.csv").write_text("someone's work")
+    before = files_of(home)
+    assert (simulate(home).returncode, files_of(home)) == (0, before)
