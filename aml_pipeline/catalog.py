@@ -15,8 +15,8 @@ from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
 
 LEDGER = "ledger"
-_READ_LEDGER = ("scores", "alerts", "drift")  # beside `reads_source`
-Purpose = Literal["admission", "training", "arrivals", "scoring"]
+_READ_LEDGER = ("scores", "alerts", "drift", "shadow_scores")  # beside `reads_source`
+Purpose = Literal["admission", "training", "arrivals", "scoring", "shadow"]
 
 _FEATURE_SETS = {
     "lf": "Local features (LF): what each case says about itself.",
@@ -121,6 +121,14 @@ _OPERATING_ENTRIES = [
         job="scoring",
     ),
 ]
+_SHADOW_ENTRY = Entry(
+    "shadow_scores",
+    "scoring.shadow.ShadowScores",
+    ("champion", "scores", "alerts"),
+    "The challenger's scores for the issued periods, and which cases it disputes.",
+    job="shadow",
+    work="scoring",
+)
 
 
 def catalog(settings: Settings) -> dict[str, Entry]:
@@ -136,7 +144,7 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     entries.append(Entry("evaluation", "training.evaluation.Evaluation", needs, description))
     scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
     of_models = _needs_of_any_model(learnt)
-    for entry in _OPERATING_ENTRIES:
+    for entry in _OPERATING_ENTRIES + ([_SHADOW_ENTRY] if settings.shadow.enabled else []):
         needs = entry.needs + of_models.get(entry.name, ())
         entries.append(replace(entry, needs=needs, work=entry.work and scoring))
     if isinstance(settings.source, PaymentsSource):

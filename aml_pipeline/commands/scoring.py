@@ -15,7 +15,7 @@ from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.ledger import refuse_held
 from aml_pipeline.commands.nights import following_night
 from aml_pipeline.engine.activity import at_work
-from aml_pipeline.errors import CorrectionsWaitError, UserError
+from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.reports.spreadsheets import write_table
@@ -66,6 +66,7 @@ def score(
         if not is_new:
             click.echo("Nothing is new, so the latest scores are written again.", err=True)
         _write_scores(records, destination)
+    _score_in_shadow(home, dataset, overrides)
     if unfinished:
         raise unfinished
     refuse_held(home, dataset, "default", overrides, for_scoring=True)
@@ -83,6 +84,17 @@ def _issue_new_periods(
         except CorrectionsWaitError as error:
             return error
     return None
+
+
+def _score_in_shadow(home: Home, dataset: str, overrides: Mapping[str, Any]) -> None:
+    """The night is written by now, and stands whatever becomes of the challenger."""
+    with progress_on_stderr() as log:
+        from aml_pipeline.orchestration.launch import run_shadow
+
+        try:
+            run_shadow(home, dataset, overrides)
+        except (UserError, OutageError) as error:
+            log(f"Warning: the night is issued, but the challenger failed to score it. {error}")
 
 
 def _write_scores(records: list[ScoresRecord], destination: Destination) -> None:

@@ -20,7 +20,7 @@ from aml_pipeline.settings.clock import SECOND, microseconds
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.pipeline import Settings
 
-_FILES = "aml/files"
+_FILES, _CHALLENGER = "aml/files", "aml/challenger"
 _LONGEST_WAIT_SECONDS = 3600
 
 Answer = dg.RunRequest | dg.SkipReason
@@ -29,10 +29,13 @@ Answer = dg.RunRequest | dg.SkipReason
 def build_arrival_sensor(
     home: Home, dataset: str, jobs: list, interval: int, is_on: bool
 ) -> dg.SensorDefinition:
+    has_shadow = job_name(dataset, "shadow") in (job.name for job in jobs)
     return dg.SensorDefinition(
         name=f"{dataset}_score_on_arrival",
         jobs=jobs,
-        evaluation_fn=lambda context: _evaluate(context, home.reread(), dataset, interval),
+        evaluation_fn=lambda context: _evaluate(
+            context, home.reread(), dataset, interval, has_shadow
+        ),
         minimum_interval_seconds=interval,
         default_status=dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED,
         description="Reads new files once they stop changing, then scores the periods they touch.",
@@ -40,10 +43,11 @@ def build_arrival_sensor(
 
 
 def _evaluate(
-    context: dg.SensorEvaluationContext, home: Home, dataset: str, interval: int
+    context: dg.SensorEvaluationContext, home: Home, dataset: str, interval: int, has_shadow: bool
 ) -> Answer:
     settings, instance = home.settings(dataset), context.instance
-    champion, states = Archive(home, dataset).standing().champion, file_states(settings, False)
+    standing = Archive(home, dataset).standing()
+    champion, states = standing.champion, file_states(settings, False)
     if not champion or not states:
         return dg.SkipReason("There are no files yet." if champion else "There is no champion yet.")
     # The sensor's own clock decides, since a copy may keep a file's old time stamp.
@@ -66,6 +70,13 @@ def _evaluate(
     if pending := latest_metadata(instance, dataset, "arrivals")["pending"]:
         periods = tags_for_pending(instance, dataset, pending)
         if answer := _until_it_succeeds(instance, scoring, tags, interval, periods):
+            return answer
+    # The shadow comes last, so that neither its run nor its failure keeps a night waiting.
+    if has_shadow and settings.shadow.enabled and standing.challenger:
+        shadow, tags = job_name(dataset, "shadow"), tags | {_CHALLENGER: str(standing.challenger)}
+        if is_running(home, instance, shadow):
+            return dg.SkipReason("The challenger is scoring in the shadow.")
+        if answer := _until_it_succeeds(instance, shadow, tags, interval):
             return answer
     return dg.SkipReason("Everything that has arrived is scored.")
 

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from aml_pipeline.admission.start import start_run
 from aml_pipeline.catalog import catalog
 from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.model.records import DatasetRecords
 from aml_pipeline.orchestration.assets import CAUSE, CAUSES
 from aml_pipeline.orchestration.build import build_definitions
 from aml_pipeline.orchestration.names import job_name, tags_for_pending
@@ -95,6 +96,14 @@ def run_scoring(home: Home, dataset: str, overrides: Mapping[str, Any]) -> Made:
     with open_instance(home) as instance:
         tags = tags_for_pending(instance, dataset, made["arrivals"]["pending"])
     return made | run_job(home, dataset, "scoring", overrides, tags=tags)
+
+
+def run_shadow(home: Home, dataset: str, overrides: Mapping[str, Any]) -> Made:
+    """Has the challenger score what the champion has issued, if there is one in the shadow."""
+    is_on = home.settings(dataset, overrides=overrides).shadow.enabled
+    if not (is_on and DatasetRecords(home, dataset).standing().challenger):
+        return {}
+    return run_job(home, dataset, "shadow", overrides)
 
 
 def run_job(

@@ -16,6 +16,7 @@ from aml_pipeline.settings.operations import (
     DriftSettings,
     PromotionRule,
     ScoringSettings,
+    ShadowSettings,
 )
 from aml_pipeline.settings.registry import SECTIONS, section_of
 from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
@@ -117,6 +118,7 @@ class _Settings(Section):
         "manual", description="Whether a challenger that passes waits for `aml promote`."
     )
     promotion_rule: PromotionRule = PromotionRule()
+    shadow: ShadowSettings = ShadowSettings()
     schedule: str | None = Field(
         None, description="When to retrain, as a cron expression in UTC. It needs `label_delay`."
     )
