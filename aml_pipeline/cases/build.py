@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
@@ -18,6 +18,7 @@ from aml_pipeline.settings.review_periods import (
     CalendarUnit,
     EvenPeriods,
     ReviewPeriods,
+    TrailingWindows,
 )
 from aml_pipeline.settings.sources import PaymentsSource, Source
 from aml_pipeline.sources.tables import Tables
@@ -41,9 +42,13 @@ class CaseRecipe(BaseModel):
     local_features: list[str] = []
     add_aggregates: bool = False  # Elliptic brings its own
     per_time: bool = False  # whether a node had a case for each time
+    # Only one night's scoring sets this, in place of the review periods.
+    window: TrailingWindows | None = Field(None, exclude=True)
 
     @property
     def periods(self) -> ReviewPeriods | None:
+        if self.window:
+            return self.window
         if isinstance(self.review_period, str):
             return CalendarPeriods(self.review_period, self.time_zone)
         return EvenPeriods(self.review_period, self.clock) if self.review_period else None

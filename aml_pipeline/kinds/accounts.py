@@ -18,6 +18,7 @@ from aml_pipeline.features.table import FeatureTable
 from aml_pipeline.kinds.base import Subject
 from aml_pipeline.kinds.ledgers import LedgerKind
 from aml_pipeline.settings.clock import FOREVER
+from aml_pipeline.settings.review_periods import window_named
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.tensors.slices import Sequences
 
@@ -73,4 +74,13 @@ class Accounts(LedgerKind):
         if not self.recipe.periods:
             return case_id, None, None
         party, _, period = case_id.rpartition("@")
-        return party, *self.recipe.periods.span_named(period)
+        window = window_named(period, self.recipe.clock)
+        return party, *(window or self.recipe.periods.span_named(period))
+
+    def reviewed_as(self, case_id: str) -> list[str]:
+        party, first, last = self.subject(case_id)
+        periods = self.recipe.periods
+        if not periods or first is None or last is None:
+            return [case_id]
+        starts = sorted({periods.span(first)[0], periods.span(last)[0]})
+        return [f"{party}@{periods.name(start)}" for start in starts]

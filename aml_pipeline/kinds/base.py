@@ -69,6 +69,10 @@ class CaseKind(ABC):
     def evidence(self, data: CaseData, plan: FeaturePlan | None, alerted: pl.DataFrame) -> Evidence:
         """Prepares the evidence for one period's alerted cases."""
 
+    def reviewed_as(self, case_id: str) -> list[str]:
+        """The cases that a verdict on this one labels. A trailing window can overlap two."""
+        return [case_id]
+
     def holding(self, payments: pl.DataFrame, data: CaseData) -> pl.Expr:
         """Marks the cases of `data` that any of `payments` belongs to. A graph has none."""
         return pl.lit(False)

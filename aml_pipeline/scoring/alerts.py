@@ -13,8 +13,9 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import AlertsRecord, AlertsSummary, ScoresSummary
 from aml_pipeline.reports.alert_files import write_alerts
+from aml_pipeline.scoring.issued import ALERTS
 from aml_pipeline.scoring.pending import may_alert, pending_periods
-from aml_pipeline.scoring.period_scores import ALERTS, period_alerts
+from aml_pipeline.scoring.period_scores import period_alerts
 from aml_pipeline.scoring.periods import Calendar, PeriodStep
 
 _STATUSES: Final = ("raised", "revised", "withdrawn")

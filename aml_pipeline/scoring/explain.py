@@ -79,6 +79,8 @@ def _standing(cases: pl.DataFrame, record: ScoresRecord) -> str:
 
 def _why_not(cases: pl.DataFrame, alerts: list[dict], external: list[str]) -> str:
     best = cases.row(0, named=True)
+    if best.get("alerted_earlier"):
+        return "An earlier night within this case's time has alerted it already."
     if best["threshold"] is not None and not best["flagged"]:
         return "That is below the threshold."
     if "sender" in best and {best["sender"], best["receiver"]} <= set(external):

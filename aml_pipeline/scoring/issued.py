@@ -5,7 +5,7 @@ import polars as pl
 from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.model.summaries import ScoresRecord
 
-SCORES, PROFILE = "scores.parquet", "profile.json"
+SCORES, PROFILE, ALERTS = "scores.parquet", "profile.json", "alerts.json"
 
 
 def issued_rule(record: ScoresRecord, todays: AlertRule) -> AlertRule:

@@ -14,7 +14,8 @@ from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.issued import issued_rule
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
-from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.scoring.trailing import Trailing
+from aml_pipeline.settings.clock import FOREVER, microseconds
 from aml_pipeline.settings.sources import PaymentsSource, Source
 
 
@@ -55,6 +56,8 @@ class Calendar:
     def rule_of(self, period: int | None) -> AlertRule:
         """A period that this model issued keeps its rule, so only the data moves its alerts."""
         todays = AlertRule.of(self.run.settings.alerts, self.card.threshold)
+        if period is not None and self.trailing:
+            todays = self.trailing.rule(todays, period)
         if period not in self._issued:
             return todays
         return issued_rule(Archive.of(self.run).scores[self._issued[period]], todays)
@@ -88,7 +91,20 @@ class Calendar:
             return {max(known)}
         ends = {reviews.span(start)[1] for start in known} if reviews else known
         starts = {end // self.length * self.length for end in ends}
+        if self.trailing:
+            # Turning the setting on must not raise alerts for nights that are long past.
+            issued = Archive.of(self.run).latest_alerts()
+            latest = max(issued, default=-FOREVER)
+            starts |= {start for start in known if start > latest or start in issued}
         return {start for start in starts if start + self.card.hindsight <= max(known)}
+
+    @cached_property
+    def trailing(self) -> Trailing | None:
+        """None unless parties are also scored between the ends of their review periods."""
+        reviews = self.card.cases.periods
+        if not (self.run.settings.scoring.trailing and reviews):
+            return None
+        return Trailing(reviews, self.length, self.card.cases.clock)
 
     def _seen(self, period: int) -> list[list]:
         first, last = period - self.card.look_back, period + self.length - 1 + self.card.hindsight

@@ -18,6 +18,7 @@ from aml_pipeline.model.package import Package, Scored
 from aml_pipeline.scoring.history import Reader
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.compute import Work
+from aml_pipeline.settings.review_periods import TrailingWindows
 
 Span = tuple[int, int]  # of time, inclusive
 
@@ -35,6 +36,7 @@ class SlicedScoring:
     run: Run
     version: int
     reader: Reader
+    window: TrailingWindows | None = None  # to score in place of the review periods
 
     def spans(self, rows_by_period: Mapping[int, int], first: int, last: int) -> list[Span]:
         """Accounts and nodes are scored in one piece."""
@@ -57,6 +59,9 @@ class SlicedScoring:
     def _score(self, keep: Callable[[ScoredSlice], Value], span: Span) -> Value:
         run, package = self.run, Archive.of(self.run).package(self.version)
         card, (first, last) = package.card.with_rates(run.settings.features.exchange_rates), span
+        if self.window:
+            cases = card.cases.model_copy(update={"window": self.window})
+            card = card.model_copy(update={"cases": cases})
         package = replace(package, card=card)
         runtime = Runtime(run.device(self._work), Reporter("scoring", run.log))
         tables = self.reader(first - card.look_back, last + card.hindsight)

@@ -59,6 +59,11 @@ class ScoringSettings(Section):
     start: Moment | None = Field(
         None, description="The first time to score; by default, the first champion's test window."
     )
+    trailing: bool = Field(
+        False,
+        description="Also score accounts or customers each period, on a trailing window as long "
+        "as a review period, so that an alert does not wait for the review period's end.",
+    )
     fresh_within: Duration = Field(
         "2d", pattern="^[1-9]", description="With `on_arrival`, older scores count as stale."
     )

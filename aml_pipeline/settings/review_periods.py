@@ -1,12 +1,13 @@
 """Review periods: the stretches of time that the case of an account or a customer covers."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from aml_pipeline.settings.clock import DAY, HOUR, WEEK, Clock, microseconds, parse_moment
+from aml_pipeline.settings.clock import DAY, HOUR, SECOND, WEEK, Clock, microseconds, parse_moment
 
 CalendarUnit = Literal["month", "week"]
 CALENDAR_PERIODS: tuple[CalendarUnit, ...] = ("month", "week")
@@ -105,3 +106,23 @@ class CalendarPeriods(ReviewPeriods):
     def _midnight(self, day: date) -> int:
         local = datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(self.time_zone))
         return (local - _EPOCH) // timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class TrailingWindows(EvenPeriods):
+    """Windows that end with one night. A name has the start and the length: `2025-09-11+30d`."""
+
+    def name(self, start: int) -> str:
+        count, unit = (
+            (self.length // SECOND, "s") if self.length % DAY else (self.length // DAY, "d")
+        )
+        return f"{super().name(start)}+{count}{unit}"
+
+
+def window_named(name: str, clock: Clock) -> tuple[int, int] | None:
+    """The span of a trailing window, or None if that is the name of a review period."""
+    found = re.fullmatch(r"(.+)\+(\d+)([sd])", name)
+    if not found:
+        return None
+    start = clock.read(parse_moment(found[1]), name)
+    return start, start + int(found[2]) * (DAY if found[3] == "d" else SECOND) - 1
