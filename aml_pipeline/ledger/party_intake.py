@@ -20,6 +20,7 @@ from aml_pipeline.settings.parties import CustomersFile, PartyFile
 from aml_pipeline.settings.source_base import ValueSpelling
 from aml_pipeline.settings.sources import PaymentsSource, Table, column_key
 from aml_pipeline.sources import attributes
+from aml_pipeline.sources.aliases import is_own
 from aml_pipeline.sources.archives import tables_in
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.data_file import DataFile, explaining_damage
@@ -123,7 +124,7 @@ class PartyIntake:
         read = PartyReader(self.source, times).read(settings, files)
         if read.rows.is_empty() and read.rejected.is_empty():
             raise UserError(f"{files[0]} has no rows. Export `{settings.role}` again.")
-        conventions = Conventions(is_numeric=dict(earlier.is_numeric) if earlier else {})
+        conventions = Conventions(is_numeric=self._settled_kinds(earlier))
         attributes.settle(conventions, attributes.tally(read.rows, table.stored_attributes))
         table.is_numeric, table.dated = conventions.is_numeric, times.dated
         numeric = table.numeric(table.stored_attributes, table.text_attributes)
@@ -133,6 +134,11 @@ class PartyIntake:
         table.rows = self.before.folder.write_side_table(rows)
         table.faults = self.before.folder.write_side_table(own_faults(found.rejected))
         return table
+
+    def _settled_kinds(self, earlier: PartyTable | None) -> dict[str, bool]:
+        """Until a model depends on it, an attribute that stray words made text can be mended."""
+        kinds, in_use = earlier.is_numeric if earlier else {}, self.standards.customer_attributes
+        return {name: is_number for name, is_number in kinds.items() if is_number or name in in_use}
 
     def _present(
         self, names: list[str], settings: PartyFile, files: Sequence[DataFile]
@@ -151,6 +157,24 @@ class PartyIntake:
         if found.doubtful is not None:
             kept = kept.filter(pl.col(subject).is_in(found.doubtful.implode()))
         return pl.concat([found.sound, kept], how="diagonal").sort(subject, maintain_order=True)
+
+
+def departed_note(before: LedgerVersion, draft: LedgerVersion) -> str | None:
+    """An export of only the open accounts would turn closed ones into outsiders unnoticed."""
+    versions = before, draft
+    tables = [{role: one.rows for role, one in v.contents.parties.items()} for v in versions]
+    if tables[0] == tables[1]:
+        return None
+    old, new = (version.own_accounts() for version in versions)
+    if old is None or new is None:
+        return None
+    gone = old["id"].filter(~is_own(old["id"], new)).unique().sort()
+    if gone.is_empty():
+        return None
+    return (
+        f"Accounts that are no longer listed as the bank's: {len(gone):,}, such as {gone[0]!r}. "
+        "They now count as outside parties, also in the past. Keep closed accounts listed."
+    )
 
 
 def _paths(place: Place, source: PaymentsSource) -> dict[str, Path]:

@@ -12,7 +12,7 @@ _IBAN = r"^[A-Z]{2}\d\d[A-Z\d]{11,30}$"
 
 def plain_name(names: pl.Expr) -> pl.Expr:
     """An IBAN is the same in any case and spacing. Any other name stays as it is written."""
-    compact = names.str.replace_all(r"\s", "").str.to_uppercase()
+    compact = names.str.replace_all(r"[\s\x00]", "").str.to_uppercase()
     return pl.when(compact.str.contains(_IBAN)).then(compact).otherwise(names).name.keep()
 
 

@@ -52,7 +52,9 @@ class SplitCases(CheckedStep):
 
         settings, split = self.run.settings, self._split()
         counts = split.class_counts()
-        checks = validate_split(counts, *self._attributes(split), self._trusted, folder / DOCS)
+        checks = validate_split(
+            counts, *self._attributes(split), self._trusted, folder / DOCS, self._customers(split)
+        )
         self.write_checks(folder, checks)
         labels, skipped = pl.Series(split.labels).replace(UNKNOWN, None), {}
         for seed in settings.seeds:
@@ -86,8 +88,7 @@ class SplitCases(CheckedStep):
         cases = CaseTable(self.run)
         if not cases.kind.has_ledger:
             return None, None
-        is_training = split.learnable & (split.parts(self.run.settings.seeds[0]) != TEST)
-        labels = np.where(is_training, split.learnt, UNKNOWN)
+        labels = self._training_labels(split)
         attributes = cases.rows().select(pl.selectors.starts_with(ATTRIBUTE)).collect()
         if cases.kind.is_party:
             from aml_pipeline.cases.accounts import party_rows
@@ -96,6 +97,18 @@ class SplitCases(CheckedStep):
             labels = parties.max(axis=1)
         known = labels != UNKNOWN
         return attributes.filter(known) if attributes.width else attributes, labels[known]
+
+    def _customers(self, split: Split) -> pl.DataFrame | None:
+        """The cases that training may learn from, with their customers' attributes and labels."""
+        if not CaseTable(self.run).kind.is_party:
+            return None
+        label = pl.Series("label", self._training_labels(split))
+        cases = split.cases.select("account", pl.selectors.starts_with(ATTRIBUTE), label)
+        return cases.filter(label != UNKNOWN)
+
+    def _training_labels(self, split: Split) -> np.ndarray:
+        is_training = split.learnable & (split.parts(self.run.settings.seeds[0]) != TEST)
+        return np.where(is_training, split.learnt, UNKNOWN)
 
     def visible(self) -> dict[str, int]:
         return self.output().json(VISIBLE)

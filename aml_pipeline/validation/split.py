@@ -13,6 +13,8 @@ from aml_pipeline.validation.findings import Finding
 from aml_pipeline.validation.leaks import Guesses, find_leak
 from aml_pipeline.validation.rules import LEDGER_SPLIT_RULES, SPLIT_RULES
 
+_Leak = tuple[str, str, Guesses]  # the attribute, what it is one of, and how well it guesses
+
 _FEWEST_ILLICIT = 2  # a single case shows no pattern
 
 
@@ -22,16 +24,20 @@ def validate_split(
     labels: np.ndarray | None,
     trusted: Sequence[str],
     docs: Path,
+    customers: pl.DataFrame | None = None,
 ) -> list[Check]:
     """One check for each of SPLIT_RULES, or of LEDGER_SPLIT_RULES given `attributes`.
 
     `class_counts` holds (licit, illicit) for each part. `attributes` holds the training
     payments' attributes, row for row with `labels`, where anything but 0 and 1 is unknown.
+    `customers` holds the labelled training cases' `account`, `label` and customers' attributes.
     """
     findings = {"both_classes": _missing_classes(class_counts)}
     if attributes is None:
         return judge("Split", SPLIT_RULES, findings, docs)
-    findings["no_label_leak"] = _leaking_attributes(attributes, labels, trusted)
+    leaks = _payment_leaks(attributes, labels)
+    leaks += [] if customers is None else _customer_leaks(customers)
+    findings["no_label_leak"] = _leaking_attributes(leaks, trusted)
     return judge("Split", LEDGER_SPLIT_RULES, findings, docs)
 
 
@@ -64,29 +70,40 @@ def _advice(class_counts: dict[str, tuple[int, int]]) -> str:
     )
 
 
-def _leaking_attributes(
-    attributes: pl.DataFrame, labels: np.ndarray | None, trusted: Sequence[str]
-) -> Finding:
-    leaks = {
-        column.name.removeprefix(ATTRIBUTE): leak
+def _payment_leaks(attributes: pl.DataFrame, labels: np.ndarray | None) -> list[_Leak]:
+    return [
+        (column.name.removeprefix(ATTRIBUTE), "payments", leak)
         for column in attributes
         if labels is not None and (leak := find_leak(column, labels))
-    }
-    examples = [_describe(name, leak) for name, leak in leaks.items() if name not in trusted]
-    kept = ", ".join(name for name in leaks if name in trusted)
+    ]
+
+
+def _customer_leaks(cases: pl.DataFrame) -> list[_Leak]:
+    """A party counts once for each value, or a value of its own would predict its other cases."""
+    leaks = []
+    for name in cases.select(pl.selectors.starts_with(ATTRIBUTE)).columns:
+        parties = cases.group_by("account", value=name).agg(pl.max("label"))
+        if leak := find_leak(parties["value"], parties["label"].to_numpy()):
+            leaks.append((name.removeprefix(ATTRIBUTE), "customers", leak))
+    return leaks
+
+
+def _leaking_attributes(leaks: list[_Leak], trusted: Sequence[str]) -> Finding:
+    examples = [_describe(*leak) for leak in leaks if leak[0] not in trusted]
+    kept = ", ".join(name for name, _, _ in leaks if name in trusted)
     return Finding(
         len(examples),
         "Attributes that give the label away",
-        "Remove each from attributes. If one is truly known before anyone judges the payment, "
+        "Remove each from attributes. If one is truly known before anyone judges the case, "
         "list it in trusted_attributes.",
         examples,
         remark=f"Kept only because of trusted_attributes: {kept}." if kept else "",
     )
 
 
-def _describe(name: str, leak: Guesses) -> dict[str, str]:
+def _describe(name: str, subjects: str, leak: Guesses) -> dict[str, str]:
     reason = (
         f"{name} alone, read as {leak.reading}, finds {leak.found:,} of {leak.illicit:,} illicit "
-        f"training payments and flags {leak.false_alarms:,} of {leak.licit:,} licit ones"
+        f"training {subjects} and flags {leak.false_alarms:,} of {leak.licit:,} licit ones"
     )
     return {"attribute": name, "reason": reason}

@@ -176,3 +176,10 @@ def test_no_command_writes_over_a_table(bank, role):
     done = bank.aml("held", "--out", bank.folder / f"{role}.csv")
     assert done.returncode == 2
     assert "an input of dataset bank" in done.stderr
+
+
+def test_an_attribute_that_stray_words_made_text_can_be_mended(bank):
+    bank.rewrite("customers", ["C1,,,sme,about 5", "C2,,,sme,7"])
+    assert bank.admit().ledger.parties()["customers"]["attribute:turnover"].dtype == pl.String
+    bank.append("customers")
+    assert bank.rows("customers") == EXPECTED["customers"]
