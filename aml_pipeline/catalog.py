@@ -15,13 +15,20 @@ from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
 
 LEDGER = "ledger"
-_READ_LEDGER = ("scores", "alerts", "drift", "shadow_scores")  # beside `reads_source`
+_READ_LEDGER = (
+    "rule_alerts",
+    "scores",
+    "alerts",
+    "drift",
+    "shadow_scores",
+)  # beside `reads_source`
 Purpose = Literal["admission", "training", "arrivals", "scoring", "shadow"]
 
 _FEATURE_SETS = {
     "lf": "Local features (LF): what each case says about itself.",
     "af": "All features (AF): the local ones, and those of the case's history and neighbours.",
 }
+_GRID_STEP = "training.grid.Grid"
 _KNN_STEP = "training.pretraining.KnnGraph"
 _SPLIT_CASES = ("cases", "split")  # features come with their cases' edges and visible part
 
@@ -50,6 +57,13 @@ class Entry:
         return step_type(run, *self.arguments, *more)
 
 
+_RULE_ALERTS = Entry(
+    "rule_alerts",
+    "training.rule_alerts.RuleAlerts",
+    ("validated_tables", "cases"),
+    "The cases that the bank's rules alerted, by scenario. No model learns from them.",
+    checks=rules.RULE_ALERT_RULES,
+)
 _OPERATING_ENTRIES = [
     Entry(
         "champion",
@@ -63,7 +77,7 @@ _OPERATING_ENTRIES = [
         "scoring.performance.Performance",
         # It also reads whichever periods have been issued. Were that declared, Dagster would warn
         # before each first training that `scores` is missing.
-        ("cases", "split", "champion"),
+        ("validated_tables", "cases", "labels", "split", "champion"),
         "How the issued scores did in each period whose labels have matured.",
         checks=rules.PERFORMANCE_RULES,
         blocking=False,
@@ -139,7 +153,7 @@ def catalog(settings: Settings) -> dict[str, Entry]:
         learnt += _detector_entries(settings, detector, feature_set, members)
     entries = data_entries(settings) + learnt
     compared = tuple(detector_asset(*variant) for variant in chosen)
-    needs = ("cases", "labels", "split", *compared)
+    needs = ("validated_tables", "cases", "labels", "split", *compared)
     description = "Every model's test figures, and the one that did best on validation."
     entries.append(Entry("evaluation", "training.evaluation.Evaluation", needs, description))
     scoring: Work = "scoring" if any(DETECTORS[name].neural for name, _ in chosen) else "cpu"
@@ -147,9 +161,35 @@ def catalog(settings: Settings) -> dict[str, Entry]:
     for entry in _OPERATING_ENTRIES + ([_SHADOW_ENTRY] if settings.shadow.enabled else []):
         needs = entry.needs + of_models.get(entry.name, ())
         entries.append(replace(entry, needs=needs, work=entry.work and scoring))
+    if _has_rules(settings):
+        entries = _with_rules(entries, learnt)
     if isinstance(settings.source, PaymentsSource):
         entries = [_ledger_entry(settings), *map(_after_ledger, entries)]
     return {entry.name: entry for entry in entries}
+
+
+def _has_rules(settings: Settings) -> bool:
+    return isinstance(settings.source, PaymentsSource) and settings.source.rules is not None
+
+
+def _with_rules(entries: list[Entry], learnt: list[Entry]) -> list[Entry]:
+    """The rules' alerts decide the labels' origins, so they reach whatever measures a model."""
+    models = tuple(entry.name for entry in learnt if entry.step == _GRID_STEP)
+    comparison = Entry(
+        "rules_comparison",
+        "training.rules_comparison.RulesComparison",
+        ("validated_tables", "cases", "labels", "split", "rule_alerts", *models, "evaluation"),
+        "What the model finds of the rules' cases, what it could drop, and what it adds.",
+    )
+    further = dict.fromkeys(("evaluation", "champion", "performance"), ("rule_alerts",))
+    found = []
+    for entry in entries:
+        needs = further.get(entry.name, ())
+        if entry.name == "report":
+            found.append(comparison)
+            needs = ("rule_alerts", comparison.name)
+        found.append(replace(entry, needs=entry.needs + needs))
+    return found
 
 
 def _needs_of_any_model(learnt: list[Entry]) -> dict[str, tuple[str, ...]]:
@@ -211,6 +251,7 @@ def data_entries(settings: Settings) -> list[Entry]:
             ("validated_tables", "cases"),
             "The label of each case that has one.",
         ),
+        *([_RULE_ALERTS] if _has_rules(settings) else []),
         Entry(
             "split",
             "training.split.SplitCases",
@@ -265,7 +306,7 @@ def _detector_entries(
     description = f"{kind.description} One model for each label ratio and seed."
     name = detector_asset(detector, feature_set)
     arguments, work = (detector, feature_set), detector_work(detector)
-    return [*entries, Entry(name, "training.grid.Grid", needs, description, arguments, work=work)]
+    return [*entries, Entry(name, _GRID_STEP, needs, description, arguments, work=work)]
 
 
 def _sequences_entry(settings: Settings) -> Entry:

@@ -170,6 +170,25 @@ def run(
 
 @aml.command()
 @click.argument("name")
+@click.option(
+    "--miss-rate",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="The share of confirmed cases that dropping alerts may lose. [default: rules.miss_rate]",
+)
+@click.option("--out", metavar="FILE", help="A .parquet or .csv file that lists the cases.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+@_config
+def compare(
+    name: str, miss_rate: float | None, out: str | None, as_json: bool, config: Path | None
+) -> None:
+    """Compare the last run's model with the `rules` of dataset NAME, on the test window."""
+    from aml_pipeline.commands.comparing import compare_with_rules
+
+    compare_with_rules(config, name, miss_rate, out, as_json)
+
+
+@aml.command()
+@click.argument("name")
 @click.argument("which", metavar="STUDY")
 @click.option("--preset", default="default", show_default=True, help="quick, default or paper.")
 @_set

@@ -6,10 +6,16 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.detectors.ranking import Ranking
+from aml_pipeline.evaluation.selection import About, describe_labels
 
 HEADLINE = ("f1", "precision", "recall", "accuracy", "roc_auc", "average_precision")
 AT_BUDGET = ("recall_at_budget", "precision_at_budget")
 IS_TESTED = pl.col("mature") & (pl.col("part") == "test")
+# Each of these grows with the share of reported cases that are found.
+HOLD_RECALL = (
+    *("recall", "f1", "accuracy", "recall_at_budget"),
+    *("recall_never_reported", "recall_never_reported_at_budget"),
+)
 
 Figures = dict[str, Any]
 
@@ -47,9 +53,11 @@ def has_evidence(labels: np.ndarray, fewest: int) -> bool:
 def measure(cases: pl.DataFrame, fewest_labels: int) -> dict[str, Any]:
     """`cases` has score, flagged, alerted, part, mature, label, period, typology, never_reported.
 
-    With too few test labels the result is not `checked`, and keeps its counts but no figure.
+    With too few test labels the result is not `checked`, and keeps its counts but no figure. Where
+    labels are selected, `cases` also has their `origin`, and the result says whom it is `about`.
     """
-    alerts = cases_of_test_periods(cases).filter("alerted")["label"]
+    of_periods = cases_of_test_periods(cases)
+    alerts, about = of_periods.filter("alerted")["label"], _about_test(of_periods)
     unlabelled = {"unlabelled_share_at_budget": _share(alerts.null_count(), len(alerts))}
     labelled = cases.filter(IS_TESTED).drop_nulls("label")
     illicit = labelled.filter(label=1)
@@ -64,13 +72,41 @@ def measure(cases: pl.DataFrame, fewest_labels: int) -> dict[str, Any]:
         .to_dicts()
     )
     checked = has_evidence(labelled["label"].to_numpy(), fewest_labels)
-    claim = dict if checked else _counts_only
+    test |= recall_of_rules(labelled, about, fewest_labels)
+
+    def claim(figures: Figures) -> Figures:
+        return without_false_recall(figures, about) if checked else _counts_only(figures)
+
     return {
         "checked": checked,
         "test": claim(test),
         "periods": [claim(period) for period in periods],
         "typologies": [claim(typology) for typology in typologies],
-    }
+    } | ({"about": about} if about else {})
+
+
+def _about_test(cases: pl.DataFrame) -> About | None:
+    """A random split keeps unlabelled cases out of the test, but they were passed over too."""
+    if "origin" not in cases.columns:
+        return None
+    is_passed_over = pl.col("mature") & pl.col("label").is_null()
+    return describe_labels(cases.filter(IS_TESTED | is_passed_over))
+
+
+def without_false_recall(figures: Figures, about: About | None) -> Figures:
+    """A model finds all of the reports that its own alerts led to, so that share is no recall."""
+    if not (about and about["recall_withheld"]):
+        return figures
+    return figures | dict.fromkeys(figures.keys() & HOLD_RECALL)
+
+
+def recall_of_rules(labelled: pl.DataFrame, about: About | None, fewest: int) -> Figures:
+    """What stands in for a withheld recall: that of the reports which the rules led to."""
+    if not (about and about["recall_withheld"] and about["origins"]["rules"]):
+        return {}
+    alerted = labelled.filter(label=1, origin="rules")["alerted"]
+    share = _share(int(alerted.sum()), len(alerted)) if len(alerted) >= fewest else None
+    return {"recall_of_rules_at_budget": share}
 
 
 def _counts_only(figures: Figures) -> Figures:

@@ -6,6 +6,7 @@ from pathlib import Path
 from aml_pipeline.admission.unused import unused_ledgers
 from aml_pipeline.engine.activity import is_in_use, markers_lock
 from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.usage import usage_logs
 from aml_pipeline.engine.whole_files import remove_folder
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
@@ -29,8 +30,7 @@ def prune(home: Home, dry_run: bool) -> tuple[int, int]:
 
 def _unused(home: Home, folder: Path) -> list[Path]:
     """An output is kept by the latest run of its asset, or by the champion's or challenger's."""
-    archive, runs = Archive(home, folder.name), home.state_folder("runs")
-    logs = sorted(runs.glob(f"*.{folder.name}.*.used"), key=lambda log: log.stat().st_mtime_ns)
+    archive, logs = Archive(home, folder.name), usage_logs(home, folder.name)
     used = {log.name: log.read_text().split() for log in logs}
     latest_run = {output.partition("/")[0]: name for name, own in used.items() for output in own}
     standing = archive.standing()

@@ -28,6 +28,8 @@ from aml_pipeline.settings.layers import flatten
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.evaluation import RESULTS, Evaluation
+from aml_pipeline.training.rule_alerts import has_rules
+from aml_pipeline.training.rules_comparison import RulesComparison
 from aml_pipeline.training.split import SplitCases
 from aml_pipeline.training.tables import SourceTables, ValidatedTables
 
@@ -45,6 +47,10 @@ class Report(TrackedStep):
     def _evaluation(self) -> Evaluation:
         return Evaluation(self.run)
 
+    @property
+    def _comparison(self) -> RulesComparison | None:
+        return RulesComparison(self.run) if has_rules(self.run.settings.source) else None
+
     def params(self) -> dict[str, Any]:
         return self.run.settings.model_dump(include={"alerts", "drift"})
 
@@ -53,6 +59,7 @@ class Report(TrackedStep):
         steps = (self._evaluation, Candidate(run), Performance(run), ValidatedTables(run))
         return {
             "outputs": [step.output().fingerprint for step in steps],
+            "comparison": self._comparison and self._comparison.output().fingerprint,
             "records": [Archive.of(run).standing().decisions, len(Archive.of(run).scores.all())],
             "settings": [run.settings.model_dump(exclude={"compute"}), run.preset],
         }
@@ -93,6 +100,7 @@ class Report(TrackedStep):
                 record.summary for _, record in sorted(Archive.of(run).latest_scores().items())
             ],
             performance=Performance(run).output().json(PERIODS),
+            rules_comparison=self._comparison and self._comparison.answer(),
             decisions=Archive.of(run).standing().decisions,
             champion=Archive.of(run).standing().champion,
             data=self._data_summary(),

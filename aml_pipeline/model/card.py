@@ -105,7 +105,8 @@ class Card(BaseModel):
 
 
 def describe_source(source: Source) -> dict[str, Any]:
-    described = source.model_dump(mode="json", exclude_unset=True, exclude={"labels", "patterns"})
+    for_training = {"labels", "patterns", "rules"}
+    described = source.model_dump(mode="json", exclude_unset=True, exclude=for_training)
     for section in (described, described.get("nodes", {}), described.get("edges", {})):
         if "path" in section:
             section["path"] = "."

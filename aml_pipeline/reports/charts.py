@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from aml_pipeline.evaluation.comparison import Result, Row
-from aml_pipeline.reports.tables import percent
+from aml_pipeline.reports.tables import is_recall_withheld, percent
 
 _MOST_TICKS = 8
 _F1 = "Test F1 at the threshold"
@@ -33,8 +33,8 @@ def png(axes: Axes) -> bytes:
 
 
 def comparison_charts(rows: list[Row], selected: Result, protocol: str) -> dict[str, bytes]:
-    """By name. A chart is a claim too, so unchecked results get none."""
-    if not selected["checked"]:
+    """By name. A chart is a claim too, so unchecked results get none. All of these show recall."""
+    if not selected["checked"] or is_recall_withheld(selected):
         return {}
     return {
         "f1_by_label_ratio": f1_by_label_ratio(rows, protocol),

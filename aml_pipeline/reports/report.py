@@ -15,7 +15,8 @@ from aml_pipeline.model.summaries import Decision, ScoresSummary
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.reports import charts, model_charts
 from aml_pipeline.reports.pages import render_page
-from aml_pipeline.reports.tables import comparison_cells, unchecked_note
+from aml_pipeline.reports.rules_comparison import comparison_passages
+from aml_pipeline.reports.tables import comparison_cells, is_recall_withheld, unchecked_note
 
 _LIBRARIES = ("aml-pipeline", "torch", "lightgbm", "scikit-learn", "polars")
 _FEW_ILLICIT = 100
@@ -38,6 +39,7 @@ class ReportContent:
     alerts: list[Alert]
     issued: list[ScoresSummary]
     performance: list[dict[str, Any]]
+    rules_comparison: dict[str, Any] | None
     decisions: list[Decision]
     champion: int | None
     data: dict[str, Any]
@@ -50,7 +52,7 @@ class ReportContent:
 def render_report(findings: ReportContent) -> str:
     images = charts.comparison_charts(findings.rows, findings.selected, findings.protocol)
     images["importance"] = model_charts.importance(findings.card.features, findings.importance)
-    if findings.selected["checked"]:
+    if findings.selected["checked"] and not is_recall_withheld(findings.selected):
         images["precision_recall"] = model_charts.precision_recall(findings.test)
         images["budgets"] = model_charts.alert_budgets(findings.cases, findings.rule)
         images["calibration"] = model_charts.calibration(findings.test)
@@ -60,6 +62,7 @@ def render_report(findings: ReportContent) -> str:
         images=images,
         comparison=_comparison(findings),
         unchecked_note=unchecked_note(findings.selected),
+        against_rules=findings.rules_comparison and comparison_passages(findings.rules_comparison),
         limits=_limits(findings),
         versions={name: version(name) for name in _LIBRARIES},
     )

@@ -3,6 +3,7 @@
 import re
 
 from aml_pipeline.evaluation.comparison import Result, Row
+from aml_pipeline.evaluation.metrics import HOLD_RECALL
 
 METRIC_NAMES = {
     "f1": "F1",
@@ -13,6 +14,7 @@ METRIC_NAMES = {
     "average_precision": "AP",
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>|&]")
+_OF_RULES = "recall_of_rules_at_budget"
 _COLUMNS = {
     "Alert recall": ("recall_at_budget", "test"),
     "Alert precision": ("precision_at_budget", "test"),
@@ -29,10 +31,24 @@ def percent(ratio: float) -> str:
     return f"{ratio * 100:.6g}%"
 
 
+def is_recall_withheld(result: Result) -> bool:
+    return "about" in result and result["about"]["recall_withheld"]
+
+
+def _columns(result: Result) -> dict[str, tuple[str, str]]:
+    if not result["checked"]:
+        return {name: own for name, own in _COLUMNS.items() if own[1] != "test"}
+    if not is_recall_withheld(result):
+        return _COLUMNS
+    kept = {name: own for name, own in _COLUMNS.items() if own[0] not in HOLD_RECALL}
+    if result["test"].get(_OF_RULES) is None:
+        return kept
+    return {"Rules' reports alerted": (_OF_RULES, "test")} | kept
+
+
 def comparison_cells(rows: list[Row]) -> list[list[str]]:
     """A header, then a line for each row. A star marks the selected one."""
-    is_checked = rows[0].results[0]["checked"]
-    columns = {name: own for name, own in _COLUMNS.items() if is_checked or own[1] != "test"}
+    columns = _columns(rows[0].results[0])
     return [["Detector", "Labels", *columns]] + [
         [row.name + " ★" * row.selected, percent(row.label_ratio)]
         + [spread_text(row, *column) for column in columns.values()]
@@ -56,6 +72,8 @@ def comparison_markdown(rows: list[Row], protocol: str) -> str:
     )
     if not rows[0].results[0]["checked"]:
         caption = unchecked_note(rows[0].results[0])
+    if about := rows[0].results[0].get("about"):
+        caption += f" {about['text']}"
     return f"{caption} ★ is the best on validation.\n\n{markdown_table(comparison_cells(rows))}"
 
 

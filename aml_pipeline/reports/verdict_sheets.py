@@ -47,7 +47,7 @@ class SheetLayout:
         labelled = source.labelled if isinstance(source, PaymentsSource) else "node"
         return cls(labels, labelled, labels.spelling(source), clock)
 
-    def write(self, rows: pl.DataFrame, path: Path) -> None:
+    def write(self, rows: pl.DataFrame, path: Path, origin: str = "alerts") -> None:
         """`rows` has `alert_id`, `id`, and the `first` and `last` time of the activity."""
         labels, blank = self.labels, pl.repeat(None, len(rows), dtype=pl.String, eager=True)
         columns = {"alert_id": rows["alert_id"]}
@@ -57,6 +57,8 @@ class SheetLayout:
                 filled.setdefault(name, self._write_times(times))
         for name in filter(None, (labels.label, labels.known_at, labels.typology)):
             filled.setdefault(name, blank)
+        if labels.origin:
+            filled.setdefault(labels.origin, blank.fill_null(origin))
         if column_key("alert_id") in map(column_key, filled):
             columns = {}
         sheet = pl.DataFrame(columns | filled).unique(maintain_order=True)

@@ -12,12 +12,19 @@ from aml_pipeline.engine.checks import Check
 from aml_pipeline.engine.outputs import Output, Summary
 from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.engine.step import Outcome
-from aml_pipeline.evaluation.metrics import AT_BUDGET, all_figures, labelled_figures
+from aml_pipeline.evaluation.metrics import (
+    AT_BUDGET,
+    all_figures,
+    labelled_figures,
+    without_false_recall,
+)
+from aml_pipeline.evaluation.selection import describe_labels
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.scoring.issued import read_scores
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.cases import TABLE, CaseTable
+from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
 from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
@@ -47,20 +54,26 @@ class Performance(TrackedStep):
             "scores": [record.digest() for record in self._records],
             "labels": SplitCases(self.run).output().digest(parts_file(self.run.settings.seeds[0])),
             "cases": CaseTable(self.run).output().digest(TABLE),
+            "origins": are_selected(self.run) and origins_digest(self.run),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         periods, recent, illicit = [], [], 0
-        for record, labelled in reversed(self._labelled()):
-            issued = record.summary
+        measured = self._mature_cases()
+        for record, cases in reversed(measured):
+            issued, labelled = record.summary, cases.drop_nulls("label")
             named: Summary = {"period_name": issued["period_name"], "version": issued["version"]}
             step = issued["period"] // issued["period_length"]
-            periods.append(named | all_figures(labelled) | {"step": step})
+            about = describe_labels(cases)
+            figures = without_false_recall(all_figures(labelled), about)
+            periods.append(named | figures | {"step": step} | ({"about": about} if about else {}))
             if illicit < self.params()["min_illicit"]:
                 recent.append(labelled)
                 illicit += int(labelled["label"].sum())
         (folder / PERIODS).write_text(json.dumps(periods[::-1]))
         summary: Summary = {"mature_periods": len(periods)}
+        if measured and (about := describe_labels(pl.concat(cases for _, cases in measured))):
+            summary["about"] = about["text"]
         if illicit >= self.params()["min_illicit"]:
             tested = Archive.of(self.run).models[periods[0]["version"]].summary["test"]
             summary["recent_average_precision"] = labelled_figures(pl.concat(recent))[
@@ -69,11 +82,14 @@ class Performance(TrackedStep):
             summary["tested_average_precision"] = tested.get("average_precision")
         return summary
 
-    def _labelled(self) -> list[tuple[ScoresRecord, pl.DataFrame]]:
+    def _mature_cases(self) -> list[tuple[ScoresRecord, pl.DataFrame]]:
+        """Of each period that has a mature label."""
         if not self._records:
             return []
         parts = SplitCases(self.run).parts(self.run.settings.seeds[0]).select("label", "mature")
-        known = CaseTable(self.run).table("case_id").hstack(parts).filter("mature").drop_nulls()
+        if are_selected(self.run):
+            parts = parts.with_columns(case_origins(self.run))
+        known = CaseTable(self.run).table("case_id").hstack(parts).filter("mature")
         scores = pl.concat(
             read_scores(record).select(
                 "case_id", "score", "flagged", "alerted", record=pl.lit(index)
@@ -81,7 +97,9 @@ class Performance(TrackedStep):
             for index, record in enumerate(self._records)
         )
         joined = scores.join(known, "case_id").sort("record").partition_by("record")
-        return [(self._records[part["record"][0]], part) for part in joined]
+        return [
+            (self._records[part["record"][0]], part) for part in joined if part["label"].count()
+        ]
 
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:
         super().log_output(tracked, output)
@@ -109,4 +127,5 @@ class Performance(TrackedStep):
                 f"was {tested:.3f} in the test",
             )
         problems = [f"average precision is {recent:.3f}, and {expected}"] if recent < lowest else []
-        return replace(outcome, checks=[Check.of("performance_holds", problems)])
+        check = Check.of("performance_holds", problems, summary.get("about", ""))
+        return replace(outcome, checks=[check])

@@ -22,6 +22,16 @@ Labelled = Literal["payment", "account", "customer"]
 LetterCase = Literal["lower", "upper", "keep"]
 
 
+def _named_after(id_columns: list[str]) -> Labelled | None:
+    """What the name of an id column says that it holds."""
+    name = " ".join(id_columns).casefold()
+    if re.search("account|acct|iban", name):
+        return "account"
+    if re.search("payment|transaction|transfer|^txn?[ _]?id", name):
+        return "payment"
+    return "customer" if re.search(r"customer|client|^cust(?:[\W_]|id|no)|^cif", name) else None
+
+
 class LedgerLabelFile(LabelFile):
     """A ledger's label files, which name payments, accounts or customers."""
 
@@ -31,13 +41,7 @@ class LedgerLabelFile(LabelFile):
 
     @property
     def named_after(self) -> Labelled | None:
-        """What the name of the id column says that it holds."""
-        name = " ".join(self.id).casefold()
-        if re.search("account|acct|iban", name):
-            return "account"
-        if re.search("payment|transaction|transfer|^txn?[ _]?id", name):
-            return "payment"
-        return "customer" if re.search(r"customer|client|^cust(?:[\W_]|id|no)|^cif", name) else None
+        return _named_after(self.id)
 
 
 class PaymentsSource(Table, Source):
@@ -86,10 +90,34 @@ class PaymentsSource(Table, Source):
 
     @model_validator(mode="after")
     def _customers_have_owners(self) -> Self:
-        labels_customers = self.labels and self.labels.of == "customer"
-        if (self.unit == "customer" or self.customers or labels_customers) and not self.owners:
+        named = [self.unit, *(table.of for table in (self.labels, self.rules) if table)]
+        if ("customer" in named or self.customers) and not self.owners:
             raise ValueError("customers need `owners`, the table of who holds each account")
         return self
+
+    @model_validator(mode="after")
+    def _rule_alerts_have_dates(self) -> Self:
+        rules = self.rules
+        if rules and self.rules_need_dates and not (rules.active_from or rules.active_to):
+            raise ValueError(
+                f"an alert without a date would cover every case of its {self.ruled}; name the "
+                "column of its date in rules.active_from, or set rules.of if it names payments"
+            )
+        return self
+
+    @property
+    def ruled(self) -> Labelled:
+        """What the rules' alerts name."""
+        assert self.rules
+        named = _named_after(self.rules.id)
+        if named == "customer" and not self.owners:
+            named = "account"
+        return self.rules.of or named or self.unit
+
+    @property
+    def rules_need_dates(self) -> bool:
+        """Whether what an alert names has more than one case."""
+        return self.ruled != "payment" and (self.unit == "payment" or self.has_review_periods)
 
     def party_files(self) -> list[PartyFile]:
         """Those of `accounts`, `owners` and `customers` that are set."""

@@ -1,6 +1,6 @@
 """The tables that a bank keeps beside its payments: accounts, owners, customers and rules."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -89,6 +89,15 @@ class RulesFile(SideFile):
     role = "rules"
 
     id: ColumnNames = Field(description="The column or columns of what was alerted.")
+    of: Literal["payment", "account", "customer"] | None = Field(
+        None, description="What `id` names; by default what the column's name says, or `unit`."
+    )
     active_from: str | None = Field(None, description="The column of when the activity began.")
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     scenario: str | None = Field(None, description="The column of the rule that fired.")
+    miss_rate: float = Field(
+        0.05,
+        ge=0,
+        lt=1,
+        description="The share of their confirmed cases that dropping alerts may lose.",
+    )

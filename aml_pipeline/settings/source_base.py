@@ -152,3 +152,8 @@ class LabelFile(SideFile, Spelling):
     active_from: str | None = Field(None, description="The column of when the activity began.")
     active_to: str | None = Field(None, description="The column of when the activity ended.")
     typology: str | None = Field(None, description="The column of the kind of laundering.")
+    origin: str | None = Field(
+        None,
+        description="The column of what led to the review: rules, alerts, audit or other. "
+        "Where it is blank or not set, that is inferred.",
+    )

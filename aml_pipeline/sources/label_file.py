@@ -20,6 +20,7 @@ from aml_pipeline.sources.parties import Parties, known_customers
 from aml_pipeline.sources.raw_table import RawTable, read_table
 from aml_pipeline.sources.tables import LABEL_SCHEMA
 from aml_pipeline.sources.values.labels import label_table, read_labels
+from aml_pipeline.sources.values.origins import read_origins
 from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
@@ -112,11 +113,9 @@ def _read_file(
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     label, typology = settings.label, settings.typology
     dates = [settings.known_at, settings.active_from, settings.active_to]
-    table = read_table(file, settings.spelling(source), [*settings.id, label, typology, *dates])
-    start = times.read_optional(table, settings.active_from)
-    end = times.read_ends(table, settings.active_to)
-    if settings.active_to:
-        table.reject("time", settings.active_to, end < start, "the activity ends before it begins")
+    declared = [*settings.id, label, typology, settings.origin, *dates]
+    table = read_table(file, settings.spelling(source), declared)
+    start, end = read_activity(table, settings.active_from, settings.active_to, times)
     ids = _read_ids(table, settings, source)
     columns: dict[str, pl.Series | pl.Expr] = {
         "id": ids,
@@ -125,6 +124,7 @@ def _read_file(
         "active_from": start,
         "active_to": end,
         "typology": read_text(table, typology),
+        "origin": read_origins(table, settings.origin),
     }
     about = pl.DataFrame({"id": ids, "active_from": start, "active_to": end}).filter(~table.sound())
     # Dates that run backwards say nothing about when.
@@ -135,14 +135,32 @@ def _read_file(
     return label_table(table.assemble(columns)), table.rejected(), about
 
 
+def read_activity(
+    table: RawTable, first: str | None, last: str | None, times: TimeReader
+) -> tuple[pl.Series, pl.Series]:
+    """When each row's activity began and ended, from the columns `first` and `last`."""
+    start, end = times.read_optional(table, first), times.read_ends(table, last)
+    if last:
+        table.reject("time", last, end < start, "the activity ends before it begins")
+    return start, end
+
+
+def read_named_ids(
+    table: RawTable, columns: list[str], source: LedgerSource | GraphSource, of: str
+) -> pl.Series:
+    """The ids of things of the kind `of`, as the dataset spells them."""
+    if isinstance(source, LedgerSource) and of == "account":
+        ids = without_quotes(read_ids(table, columns, case=source.account_case), source)
+    else:
+        ids = read_ids(table, columns)
+    return ids.str.replace_all(_GUARDED, "$1$2")
+
+
 def _read_ids(
     table: RawTable, settings: LabelFile, source: LedgerSource | GraphSource
 ) -> pl.Series:
-    if isinstance(source, LedgerSource) and source.labelled == "account":
-        ids = without_quotes(read_ids(table, settings.id, case=source.account_case), source)
-    else:
-        ids = read_ids(table, settings.id)
-    return ids.str.replace_all(_GUARDED, "$1$2")
+    of = source.labelled if isinstance(source, LedgerSource) else "node"
+    return read_named_ids(table, settings.id, source, of)
 
 
 def _ids_in_misshapen_rows(

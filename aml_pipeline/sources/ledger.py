@@ -23,6 +23,7 @@ from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.payment_ids import make_ids
 from aml_pipeline.sources.payment_reader import Parsed, PaymentReader
 from aml_pipeline.sources.payments import LABEL_COLUMNS, without_labels
+from aml_pipeline.sources.rule_alerts import find_rule_paths
 from aml_pipeline.sources.tables import BATCH, REJECTED_SCHEMA, Facts, Tables
 
 
@@ -46,7 +47,9 @@ def other_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
 
 
 def label_files(layout: LedgerFormat, source: PaymentsSource) -> list[Path]:
-    return [*layout.notes(source, True), *find_label_paths(source.labels)]
+    """The files that only training reads, which include the rules' alerts."""
+    rules = find_rule_paths(source)
+    return [*layout.notes(source, True), *find_label_paths(source.labels), *rules]
 
 
 def read_ledger(

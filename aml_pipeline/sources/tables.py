@@ -42,6 +42,9 @@ from aml_pipeline.settings.clock import Clock
 
 ATTRIBUTE = "attribute:"
 BATCH = "batch"  # while payments are read and stored: the number of the file that a row came from
+# What led to a verdict: the bank's rules, our own alerts, an audit sample, or anything else.
+ORIGINS = ("rules", "alerts", "audit", "other")
+ORIGIN = pl.Enum(ORIGINS)
 
 LABEL_SCHEMA = pl.Schema(
     {
@@ -51,6 +54,7 @@ LABEL_SCHEMA = pl.Schema(
         "active_from": pl.Int64(),
         "active_to": pl.Int64(),  # inclusive
         "typology": pl.String(),
+        "origin": ORIGIN,  # null unless the file says
         "file": pl.String(),
         "line": pl.Int64(),
     }

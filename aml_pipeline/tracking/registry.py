@@ -39,6 +39,8 @@ def mirror(
                 f"model {number}", model.digest(), params, {"asset": "champion"}
             ) as run:
                 run.log_figures({f"test_{k}": v for k, v in model.summary["test"].items()})
+                if "about" in model.summary:
+                    run.set_tags({"about": model.summary["about"]})
                 uri = log_model(run, "champion_model.py", model.path(), signature_of(model))
             tags = {_NUMBER: str(number), "recipe": model.summary["recipe"], _SIGNED: "true"}
             model_id = uri.rpartition("/")[2]

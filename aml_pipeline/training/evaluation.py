@@ -24,6 +24,7 @@ from aml_pipeline.training.cases import TABLE, CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.grid import Grid, skipped_budgets
 from aml_pipeline.training.names import variants
+from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
 from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ class Evaluation(TrackedStep):
             "settings": [settings.period, settings.split.protocol, self._fewest_labels],
             "alerts": [settings.alerts.budget, settings.alerts.threshold],
             "skipped": list(skipped_budgets(run).values()),
+            "origins": are_selected(run) and origins_digest(run),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
@@ -77,7 +79,8 @@ class Evaluation(TrackedStep):
         for name, image in charts.comparison_charts(rows, selected, protocol).items():
             (folder / f"{name}.png").write_bytes(image)
         figures = {f"selected_test_{name}": value for name, value in headline(selected).items()}
-        return {"selected": self.cells[results.index(selected)].run_name} | figures
+        named = {"selected": self.cells[results.index(selected)].run_name}
+        return named | whom(selected) | figures
 
     def case_table(self, seed: int) -> pl.DataFrame:
         cases, period = CaseTable(self.run).load(), microseconds(self.run.settings.period)
@@ -86,6 +89,8 @@ class Evaluation(TrackedStep):
         fresh = never_reported(cases, reported)
         typologies = CaseLabels(self.run).scan().drop_nulls("typology").collect()
         typology = pl.repeat(None, len(parts), dtype=pl.String, eager=True)
+        if are_selected(self.run):
+            parts = parts.with_columns(case_origins(self.run))
         return parts.with_columns(
             cases.table.select(pl.selectors.by_name(PARTIES, require_all=False)),
             case_id=cases.table["case_id"],
@@ -165,6 +170,7 @@ class Evaluation(TrackedStep):
                 cell_run.log_series(_series(result))
                 cell_run.set_tags(
                     {"selected": result["selected"], "evaluation": output.fingerprint}
+                    | whom(result)
                 )
         shown: dict[str, Any] = {
             "comparison": Markdown(output.path(_COMPARISON).read_text("utf-8"))
@@ -183,6 +189,11 @@ def headline(result: Result) -> dict[str, float]:
     """The main test figures that the result claims, which are none where it is unchecked."""
     figures = {name: result["test"][name] for name in (*HEADLINE, *AT_BUDGET)}
     return {name: value for name, value in figures.items() if value is not None}
+
+
+def whom(result: Result) -> dict[str, str]:
+    """The entry that stands beside figures on selected labels. Other figures have none."""
+    return {"about": result["about"]["text"]} if "about" in result else {}
 
 
 def _charts(output: Output) -> list[str]:

@@ -23,7 +23,7 @@ from aml_pipeline.sources.tables import Choice, Tables, compact, whole
 from aml_pipeline.validation.time_unit import doubt_time_unit
 
 # Later steps read these. Changing one must not read the files again.
-_NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period"}
+_NOT_FOR_READING = {"max_bad_rows", "trusted_attributes", "review_period", "rules"}
 _FOR_VALIDATION = {"max_bad_rows", "columns", "external_accounts", "account_case", "parties"}
 
 

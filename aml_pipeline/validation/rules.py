@@ -29,6 +29,11 @@ LEDGER_RULES = {
     "one_account_per_id": "Senders and receivers are not two kinds of party, numbered alike.",
     "external_accounts_occur": "Each of external_accounts is a sender or a receiver.",
 }
+RULE_ALERT_RULES = {
+    "readable_rule_alerts": "Every alert of the rules has an id, and dates that are in order.",
+    "rule_alerts_name_known_ids": "No alert names an unknown party, or misspells an id.",
+    "rule_alerts_meet_cases": "Some alerts are about a case. The others are named.",
+}
 SPLIT_RULES = {"both_classes": "What is trained on holds licit and illicit labels."}
 LEDGER_SPLIT_RULES = {
     **SPLIT_RULES,

@@ -1,0 +1,124 @@
+"""Each label's origin, from its file's column, the rules' alerts and our own records.
+
+The records grow every night, so this is no stored step. A step that reads the origins puts
+`origins_digest` among its inputs, which changes only when a label's origin does.
+"""
+
+import hashlib
+from collections import defaultdict
+from pathlib import PurePath
+
+import polars as pl
+
+from aml_pipeline.cases.naming import CaseFinder
+from aml_pipeline.engine.run import Run
+from aml_pipeline.evaluation.origins import ORIGIN, infer_origins
+from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.samples import audit_samples, drawn_cases
+from aml_pipeline.settings.clock import DAY
+from aml_pipeline.sources.matching import find_rows
+from aml_pipeline.sources.tables import whole
+from aml_pipeline.training.cases import CaseLabels, CaseTable
+from aml_pipeline.training.rule_alerts import RuleAlerts, case_finder, has_rules
+from aml_pipeline.training.tables import ValidatedTables
+
+_KNOWN = pl.Schema({"row": pl.UInt32(), "origin": ORIGIN})
+_ALERTED = pl.Schema({"case_id": pl.String(), "version": pl.Int64()})
+
+
+def case_origins(run: Run) -> pl.Series:
+    """One of ORIGINS for each row of the case table, and null where the case has no verdict."""
+    cases, known = CaseTable(run).output().summary["cases"], _known_origins(run)
+    if _is_silence_licit(run):
+        labelled = _standing_verdicts(run, case_finder(run))["row"]
+    else:
+        labelled = CaseLabels(run).scan().select("row").collect()["row"]
+    origins = pl.repeat(None, cases, dtype=ORIGIN, eager=True).alias("origin")
+    return origins.scatter(labelled, "other").scatter(known["row"], known["origin"])
+
+
+def origins_digest(run: Run) -> str:
+    """With the labels' own digest, it stands for `case_origins`."""
+    known = _known_origins(run).select("row", pl.col("origin").to_physical())
+    return hashlib.sha256(known.to_numpy().tobytes()).hexdigest()
+
+
+def are_selected(run: Run) -> bool:
+    """Whether only some cases have a label, so that something has chosen them."""
+    return not _is_silence_licit(run) and CaseLabels(run).output().summary["unknown"] > 0
+
+
+def _is_silence_licit(run: Run) -> bool:
+    return getattr(run.settings.source, "missing", "unknown") == "licit"
+
+
+def _standing_verdicts(run: Run, finder: CaseFinder) -> pl.DataFrame:
+    """Each numbered `verdict` with the `row` of each case that has its label from it."""
+    tables = ValidatedTables(run).load(labels=whole)
+    verdicts = finder.find(tables["labels"].with_row_index("verdict"), tables.facts.labelled)
+    standing = CaseLabels(run).scan().select(pl.col("row").cast(pl.UInt32), "label").collect()
+    return verdicts.join(standing, ["row", "label"], "semi")
+
+
+def _known_origins(run: Run) -> pl.DataFrame:
+    """The `row` and `origin` of the labelled cases whose origin is not `other`."""
+    key = ("origins", CaseLabels(run).output().fingerprint)
+    return run.remember(key, lambda: _find_origins(run))
+
+
+def _find_origins(run: Run) -> pl.DataFrame:
+    source = run.settings.source
+    ruled = RuleAlerts(run).fired()["row"] if has_rules(source) else pl.Series(dtype=pl.UInt32)
+    # Where every case has a label, our alerts and samples have chosen none.
+    drawn, alerted = drawn_cases([]), _ALERTED.to_frame()
+    if are_selected(run):
+        drawn, alerted = drawn_cases(audit_samples(Archive.of(run))), alerted_cases(run)
+    is_declared = getattr(getattr(source, "labels", None), "origin", None)
+    if not (is_declared or len(ruled) or len(drawn) or len(alerted)):
+        return _KNOWN.to_frame()
+    finder = case_finder(run)
+    verdicts = _standing_verdicts(run, finder)
+    cases = finder.cases[verdicts["row"]]
+    began = cases["start" if "start" in cases.columns else "time"]
+    verdicts = verdicts.with_columns(
+        ruled=pl.col("row").is_in(ruled.implode()),
+        drawn=cases["case_id"].is_in(drawn["case_id"].implode()),
+        version=alerted["version"].gather(find_rows(cases["case_id"], alerted["case_id"])),
+        # A date alone reads as its day's midnight.
+        is_earlier=(pl.col("known_at") + DAY <= began).fill_null(False),
+    )
+    could_follow = ~pl.col("is_earlier") & ~_was_trained_with(run, verdicts)
+    verdicts = verdicts.with_columns(alerted=pl.col("version").is_not_null() & could_follow)
+    return infer_origins(verdicts).filter(pl.col("origin") != "other").cast(_KNOWN)
+
+
+def alerted_cases(run: Run) -> pl.DataFrame:
+    """Each case that an issued alert has held, and the `version` of the first model to raise it."""
+    issues = [
+        pl.scan_parquet(record.path("alerts.parquet"), glob=False)
+        .select(case_id=pl.col("case_ids").explode(empty_as_null=False))
+        .with_columns(version=pl.lit(record.summary["version"], pl.Int64))
+        for record in Archive.of(run).alerts.all()
+    ]
+    return pl.concat([_ALERTED.to_frame().lazy(), *issues]).group_by("case_id").min().collect()
+
+
+def _was_trained_with(run: Run, verdicts: pl.DataFrame) -> pl.Series:
+    """Whether each verdict's file is as it was when the model that alerted its case was trained.
+
+    The first night scores the whole test window, and its alerts did not supply those labels.
+    """
+    today = defaultdict(set)
+    for path, digest in run.sources.items():
+        today[PurePath(path).name].add(digest)
+    pairs = verdicts.select("version", "file").drop_nulls().unique()
+    models = Archive.of(run).models
+    then = {v: set(models[v].summary["sources"].values()) for v in pairs["version"].unique()}
+    # An entry of a zip is named as zip:entry.
+    unchanged = [
+        today.get(PurePath(file.partition(":")[0]).name, {*run.sources.values()}) <= then[version]
+        for version, file in pairs.iter_rows()
+    ]
+    pairs = pairs.with_columns(unchanged=pl.Series(unchanged, dtype=pl.Boolean))
+    found = verdicts.join(pairs, ["version", "file"], "left", maintain_order="left")
+    return found["unchanged"].fill_null(False)
