@@ -199,6 +199,11 @@ def _needs_of_any_model(learnt: list[Entry]) -> dict[str, tuple[str, ...]]:
     return {"champion": tuple(to_fit), "report": tuple(to_explain)}
 
 
+def _party_checks(settings: Settings) -> dict[str, str]:
+    source = settings.source
+    return rules.PARTY_RULES if isinstance(source, PaymentsSource) and source.party_files() else {}
+
+
 def _ledger_entry(settings: Settings) -> Entry:
     own_checks = suite_checks(settings.expectations) if settings.expectations else {}
     return Entry(
@@ -206,7 +211,7 @@ def _ledger_entry(settings: Settings) -> Entry:
         "admission.step.Admission",
         (),
         "Every payment that was admitted, once. What is implausible is held back.",
-        checks=rules.ADMISSION_RULES | own_checks,
+        checks=rules.ADMISSION_RULES | _party_checks(settings) | own_checks,
         blocking=False,
         job="admission",
         reads_source=True,
@@ -237,7 +242,7 @@ def data_entries(settings: Settings) -> list[Entry]:
             "training.tables.ValidatedTables",
             ("source_tables",),
             "The tables, once they pass their checks. Nothing below runs on data that fails.",
-            checks=rules.LEDGER_RULES if is_ledger else rules.GRAPH_RULES,
+            checks=rules.LEDGER_RULES | _party_checks(settings) if is_ledger else rules.GRAPH_RULES,
         ),
         Entry(
             "cases",

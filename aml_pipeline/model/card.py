@@ -12,6 +12,7 @@ from aml_pipeline.features.table import Feature
 from aml_pipeline.kinds.base import CaseKind
 from aml_pipeline.kinds.registry import kind_of
 from aml_pipeline.model.reference import Reference
+from aml_pipeline.settings.parties import PARTY_TABLES
 from aml_pipeline.settings.sources import SOURCE_TYPES, LedgerSource, PaymentsSource, Source
 from aml_pipeline.sources.tables import ATTRIBUTE
 
@@ -107,7 +108,8 @@ class Card(BaseModel):
 def describe_source(source: Source) -> dict[str, Any]:
     for_training = {"labels", "patterns", "rules"}
     described = source.model_dump(mode="json", exclude_unset=True, exclude=for_training)
-    for section in (described, described.get("nodes", {}), described.get("edges", {})):
+    tables = (described.get(name) or {} for name in ("nodes", "edges", *PARTY_TABLES))
+    for section in (described, *tables):
         if "path" in section:
             section["path"] = "."
         section.pop("sql", None)

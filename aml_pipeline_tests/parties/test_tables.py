@@ -9,6 +9,7 @@ import pytest
 from aml_pipeline.admission.start import start_run, trained_digest
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.version import LedgerVersion
+from aml_pipeline.model.card import describe_source
 from aml_pipeline.orchestration.activity import file_states
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.formats import read_source
@@ -183,3 +184,16 @@ def test_an_attribute_that_stray_words_made_text_can_be_mended(bank):
     assert bank.admit().ledger.parties()["customers"]["attribute:turnover"].dtype == pl.String
     bank.append("customers")
     assert bank.rows("customers") == EXPECTED["customers"]
+
+
+def test_a_models_card_names_no_place_of_the_tables(bank):
+    query = {"path": None, "sql": {"url": "sqlite:///private.db", "query": "select private"}}
+    source = bank.configure(
+        accounts=TABLES["accounts"] | {"path": "private.csv"},
+        owners=TABLES["owners"] | {"path": "s3://private/owners.csv"},
+        customers=TABLES["customers"] | query,
+        rules={"path": "private/rules.csv", "id": "customer_id"},
+    ).run.settings.source
+    assert "private" not in str(describe_source(source))
+    assert type(source)(**describe_source(source)).customers.attributes == ["segment", "turnover"]
+    assert [table.role for table in source.tables(labels=False)] == ["payments", *ROWS]
