@@ -9,7 +9,7 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.settings.compute import Work
 from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.registry import DETECTORS
-from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.settings.sources import BookingsSource, PaymentsSource
 from aml_pipeline.training.names import detector_asset, detector_work, encoder_asset, variants
 from aml_pipeline.validation import rules
 from aml_pipeline.validation.suite_file import suite_checks
@@ -206,12 +206,13 @@ def _party_checks(settings: Settings) -> dict[str, str]:
 
 def _ledger_entry(settings: Settings) -> Entry:
     own_checks = suite_checks(settings.expectations) if settings.expectations else {}
+    side_checks = rules.SIDE_RULES if isinstance(settings.source, BookingsSource) else {}
     return Entry(
         LEDGER,
         "admission.step.Admission",
         (),
         "Every payment that was admitted, once. What is implausible is held back.",
-        checks=rules.ADMISSION_RULES | _party_checks(settings) | own_checks,
+        checks=rules.ADMISSION_RULES | side_checks | _party_checks(settings) | own_checks,
         blocking=False,
         job="admission",
         reads_source=True,

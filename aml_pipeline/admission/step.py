@@ -22,6 +22,7 @@ from aml_pipeline.ledger.held import IN_SOURCE, held_checks, held_rows
 from aml_pipeline.ledger.party_faults import party_checks
 from aml_pipeline.ledger.retention import kept_from
 from aml_pipeline.ledger.rows import RULE
+from aml_pipeline.ledger.side_checks import side_checks, side_warnings, waiting_note
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import BATCH
@@ -43,6 +44,8 @@ def admit_dataset(run: Run, for_scoring: bool, accept_losses: bool = False) -> A
     _expire_others(run, admitted.ledger, standards_for(run, wanted).retention)
     if note := gone_note(admitted.ledger, run.dataset):
         run.log(note)
+    if note := waiting_note(admitted.ledger):
+        run.log(note)
     return admitted
 
 
@@ -51,6 +54,8 @@ def admit_and_report(run: Run, for_scoring: bool) -> LedgerVersion:
     ledger = admit_dataset(run, for_scoring).ledger
     for check in failed_checks(run, ledger):
         run.log(check.message)
+    for warning in side_warnings(ledger):
+        run.log(warning)
     return ledger
 
 
@@ -133,7 +138,7 @@ class Admission:
         failed = [check for check in checks if not check.passed]
         span = ledger.contents.span
         metadata = {
-            "payments": sum(ledger.contents.standing().values()),
+            "payments": ledger.contents.payment_count,
             "newly_read": admitted.files_read,
             "rows_read": admitted.rows_read,
             "rows_replaced_or_expired": admitted.rows_removed,
@@ -144,7 +149,9 @@ class Admission:
             "delta_table": ledger.folder.table,
         }
         version = value_digest(ledger.digest)[:32]
-        return Outcome(version, metadata, [*checks, *self._own_checks(ledger)])
+        return Outcome(
+            version, metadata, [*checks, *side_checks(ledger), *self._own_checks(ledger)]
+        )
 
     def _own_checks(self, ledger: LedgerVersion) -> list[Check]:
         suite = self.run.settings.expectations

@@ -18,6 +18,7 @@ from aml_pipeline.errors import HeldRowsError, UserError
 from aml_pipeline.ledger.editing import Selection, admit_held
 from aml_pipeline.ledger.held import held_rows
 from aml_pipeline.ledger.published import as_written
+from aml_pipeline.ledger.side_checks import faulty_sides, side_warnings, waiting_note
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.settings.home import Home
@@ -65,7 +66,7 @@ def admit(
     run = ledger_run(config, dataset)
     shelf = shelf_of(run)
     with at_work(run.home), progress_on_stderr() as run.log, shelf.lock:
-        before = sum(shelf.latest(training_source(run)).contents.standing().values())
+        before = shelf.latest(training_source(run)).contents.payment_count
         # Only what the user could have seen is admitted by hand, so this comes before the news.
         if held or rules or files:
             released = [admit_held(ledger, Selection(rules, files)) for ledger in shelf.all()]
@@ -74,8 +75,10 @@ def admit(
                     f"Nothing that can be admitted as it is matches. See `aml held {dataset}`."
                 )
         admitted = admit_dataset(run, for_scoring=False, accept_losses=anew)
+        for warning in side_warnings(admitted.ledger):
+            run.log(warning)
     ledger = admitted.ledger
-    payments, span = sum(ledger.contents.standing().values()), ledger.contents.span
+    payments, span = ledger.contents.payment_count, ledger.contents.span
     during = f", from {' to '.join(map(ledger.clock.write, span))}" if span else ""
     click.echo(
         f"Files read: {admitted.files_read:,}, with {admitted.rows_read:,} rows. Earlier rows that "
@@ -97,12 +100,16 @@ def show_held(config: Path | None, dataset: str, out: str | None) -> None:
     if out:
         check_format(out, ".parquet", ".csv")
         tables = [
-            held_rows(one).with_columns(as_written(pl.col("time"), one.clock)) for one in ledgers
+            pl.concat([held_rows(one), faulty_sides(one)], how="diagonal").with_columns(
+                as_written(pl.col("time"), one.clock)
+            )
+            for one in ledgers
         ]
         rows = pl.concat(tables, how="vertical_relaxed").drop(BATCH).unique(maintain_order=True)
         with destination_at(run.home, out).writing() as draft:
             write_table(rows, draft)
     messages = dict.fromkeys(message for one in ledgers for message in held_report(run, one))
     show("\n".join(messages) or "Nothing is held.")
-    if note := gone_note(ledgers[0], dataset):
+    notes = [*side_warnings(ledgers[0]), waiting_note(ledgers[0]), gone_note(ledgers[0], dataset)]
+    for note in filter(None, notes):
         show(note)

@@ -11,6 +11,7 @@ from aml_pipeline.ledger.contents import Batch, Page, Span
 from aml_pipeline.ledger.first_files import refuse_bad_start
 from aml_pipeline.ledger.index import Index
 from aml_pipeline.ledger.intake import Intake, rows_by_day
+from aml_pipeline.ledger.joining import join_pages, second_sides
 from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
 from aml_pipeline.ledger.new_batches import apply_suite, read_new_batches
@@ -26,8 +27,8 @@ from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.ledger.withdrawal import Withdrawal
-from aml_pipeline.settings.clock import FOREVER
-from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.settings.clock import FOREVER, microseconds
+from aml_pipeline.settings.sources import BookingsSource, PaymentsSource
 from aml_pipeline.sources import attributes
 from aml_pipeline.sources.formats import mapped_source
 from aml_pipeline.sources.places import open_place
@@ -99,6 +100,7 @@ class _Admission:
         self._keep_unreadable(rejected, withdrawal)
         self._move_watermark(rejected)
         self._close_batches(withdrawal)
+        join_pages(before, after)
         self._settle_parties()
         refuse_losses(self.shelf, before, after, self._first_kept, accept_losses)
         if after == before.contents:
@@ -124,9 +126,14 @@ class _Admission:
     def _read(self) -> Intake:
         after, listing, suite = self.after, self.listing, self.standards.suite
         after.spelling = spelling_of(self.mapped, self.standards)
+        if isinstance(self.source, BookingsSource):
+            after.pairing_window = microseconds(self.source.pairing_window)
         after.suite = file_digest(suite) if suite else None
         again = files_to_read_again(self.before, after, has_news=bool(listing.changed()))
-        spool = Spool(self.before.folder.scratch(), row_schema(after.reading["attributes"]))
+        spool = Spool(
+            self.before.folder.scratch(),
+            row_schema(after.reading["attributes"], after.has_bookings),
+        )
         intake = Intake(self.mapped, spool, self.ids, self.log)
         read_new_batches(listing, again, intake)
         if suite:
@@ -177,7 +184,16 @@ class _Admission:
         expired = retention.is_expired(self._first_kept)
         arriving = None if days.is_empty() else self._arriving(intake, days, spans, expired)
         pages = self.before.contents.pages
-        reviewed = [page for page in pages if withdrawal.touches(page) or self._is_due(page)]
+        orphans = second_sides(self.before, self._first_kept)
+        if len(orphans):
+            expired |= pl.col("id").is_in(orphans["id"].implode())
+        reviewed = [
+            page
+            for page in pages
+            if withdrawal.touches(page)
+            or self._is_due(page)
+            or orphans["time"].is_between(page.first, page.last).any()
+        ]
 
         def leaving(rows: pl.DataFrame) -> pl.Series:
             return withdrawal.chooses(rows) | rows.select(expired).to_series()
@@ -210,6 +226,8 @@ class _Admission:
         """Whether the page has expired rows, or rows that new standards may judge otherwise."""
         old, new = self.before.contents, self.after
         if page.first < self._first_kept:
+            return True
+        if new.has_bookings and page.held and old.parties != new.parties:
             return True
         if old.numeric_attributes != new.numeric_attributes:
             return True

@@ -44,6 +44,15 @@ class Batch(BaseModel):
         return not self.is_current and self.kind != "increment"
 
 
+class Joined(BaseModel):
+    """What a page's bookings have come to, beside its file of payments."""
+
+    inputs: str  # a digest of all that it follows from
+    days: dict[int, tuple[int, int]]  # as the page's own, but of the payments
+    pairs: str | None  # this and `faults` name tables beside the pages
+    faults: str | None
+
+
 class Page(BaseModel):
     """The rows from the time `first` until the next page's, in two files named by their digests."""
 
@@ -60,6 +69,21 @@ class Page(BaseModel):
     ]  # by each day's start: how many rows stand, and their ties' sum
     currencies: list[tuple[str | None, str | None]]  # the pairs of paid and received that stand
     overruled: list[tuple[int, int]]  # batches, each with one that has its payments otherwise
+    # In a ledger of bookings, the rows that stand are these. `payments` is made of them.
+    bookings: str | None = None
+    joined: Joined | None = None
+
+    @property
+    def payment_days(self) -> dict[int, tuple[int, int]]:
+        return self.joined.days if self.joined else self.days
+
+    @property
+    def payment_count(self) -> int:
+        return sum(count for count, _ in self.payment_days.values())
+
+    @property
+    def standing_file(self) -> str | None:
+        return side_file(self.bookings) if self.bookings else self.payments_file
 
     @property
     def payments_file(self) -> str | None:
@@ -106,12 +130,14 @@ class Contents(BaseModel):
     rated_currencies: list[str] | None = None
     rated_from: int = -FOREVER  # earlier rows need no rate
     suite: str | None = None
+    pairing_window: int = 0
     # These name tables and indexes beside the pages.
     unreadable: str | None = None
     decisions: str | None = None
     id_index: list[str] = []
     account_index: list[str] = []
     link_faults: str | None = None  # between the tables of parties, and with the payments
+    closed_accounts: str | None = None  # that have bookings, but have left `accounts`
     dropped_customers: str | None = None  # the hashes of the forgotten and the expired
     # These describe the bank's accounts, owners and customers.
     parties: dict[str, PartyTable] = {}  # by the name of their setting
@@ -134,6 +160,15 @@ class Contents(BaseModel):
         """Whether the source names its payments. Otherwise ids are made from their content."""
         return "id" in self.reading["columns"]
 
+    @property
+    def has_bookings(self) -> bool:
+        return bool(self.reading["format"] == "bookings")
+
+    @property
+    def payment_count(self) -> int:
+        """Fewer than the rows that stand, where two bookings make one payment."""
+        return sum(page.payment_count for page in self.pages)
+
     def rows_by_day(self) -> Counter[int]:
         days: Counter[int] = Counter()
         for page in self.pages:
@@ -153,6 +188,9 @@ class Contents(BaseModel):
         names = [name for page in self.pages for name in (page.payments_file, page.aside_file)]
         digests = [self.unreadable, self.decisions, self.link_faults, self.dropped_customers]
         digests += [one for table in self.parties.values() for one in (table.rows, table.faults)]
+        digests += [self.closed_accounts, *(page.bookings for page in self.pages)]
+        joined = (page.joined for page in self.pages if page.joined)
+        digests += [digest for one in joined for digest in (one.pairs, one.faults)]
         names += [side_file(digest) for digest in digests if digest]
         return {name for name in [*names, *self.id_index, *self.account_index] if name}
 

@@ -10,6 +10,7 @@ from aml_pipeline.ledger import retention
 from aml_pipeline.ledger.contents import Batch, Contents, Page
 from aml_pipeline.ledger.decisions import ADMIT, DECISIONS, FORGET, OWN_ID, row_key
 from aml_pipeline.ledger.index import Index
+from aml_pipeline.ledger.joining import join_pages
 from aml_pipeline.ledger.party_removal import drop_accounts, drop_expired, mentions_any
 from aml_pipeline.ledger.plausibility import note_accounts
 from aml_pipeline.ledger.revision import Choose, Revision
@@ -171,5 +172,6 @@ def _commit(
     ids = Index(ledger.folder, after.id_index)
     revision = Revision(ledger, after, ids, None, reviewed, leaving)
     revision.apply()
+    join_pages(ledger, after)
     ledger.folder.commit(ledger.contents, after, keep_history)
-    return sum(ledger.contents.standing().values()) - sum(after.standing().values())
+    return ledger.contents.payment_count - after.payment_count

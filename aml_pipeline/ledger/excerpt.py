@@ -52,9 +52,9 @@ def telling_payments(
 
 def _choose(ledger: LedgerVersion, where: Callable[[pl.DataFrame], pl.Expr]) -> pl.DataFrame:
     """Polars' own streaming would keep every page of which a row is chosen."""
-    chosen = [inspected(ledger.standing([])).collect()]
+    chosen = [inspected(ledger.payment_rows([])).collect()]
     for page in ledger.contents.pages:
-        rows = inspected(ledger.standing([page])).collect()
+        rows = inspected(ledger.payment_rows([page])).collect()
         chosen.append(compacted(rows.filter(where(rows))))
     return with_account_ids(pl.concat(chosen).lazy(), ledger.own_accounts()).collect()
 

@@ -151,7 +151,7 @@ class LedgerFolder:
         assert page.span
         found = (self.table / _within_table(page)).stat()
         stats = {
-            "numRecords": sum(page.standing.values()),
+            "numRecords": page.payment_count,
             "minValues": {"time": page.span[0]},
             "maxValues": {"time": page.span[1]},
             "nullCount": {"time": 0},

@@ -50,6 +50,11 @@ _ADVICE = {
         "Correct the currency. Or write in features.exchange_rates the worth of one unit of it, "
         "and of one unit of a currency that the champion knows: {rated}.",
     ),
+    "known_accounts": (
+        "Bookings on an account that `accounts` lacks",
+        "Add the account to that table, and the next run admits its bookings. To take them as "
+        f"those of an outside party, run {_ADMIT}.",
+    ),
     "same_accounts": (
         "Payments with an account that is spelt anew",
         "Write the ids as before. If only their case differs, you can set `account_case: "

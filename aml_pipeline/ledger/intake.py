@@ -29,6 +29,7 @@ class Intake:
     ids: Index
     log: Callable[[str], None]
     tally: Counter[tuple[str, str]] = field(default_factory=Counter)
+    with_debits: set[int] = field(default_factory=set)  # the batches of bookings that have any
 
     def __post_init__(self) -> None:
         self._waiting: list[pl.DataFrame] = []
@@ -54,6 +55,8 @@ class Intake:
         days = by_day.agg(first=pl.min("time"), last=pl.max("time"), rows=pl.len())
         self._days.append(days.select(_DAYS.names()))
         self._note_accounts(pl.concat([rows["sender"], rows["receiver"]]).unique())
+        if "is_debit" in rows.columns:
+            self.with_debits.update(rows[BATCH].filter(rows["is_debit"]).unique())
         self.tally.update(attributes.tally(rows, self.source.attributes))
         sample = rows.select("time", "file", "line").gather_every(len(rows) // _SAMPLED_ROWS + 1)
         self._samples.append(sample)

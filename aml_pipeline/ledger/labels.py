@@ -16,6 +16,7 @@ from aml_pipeline.sources.overlap import RANK
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.payments import DOUBTFUL, LABEL_COLUMNS, LABEL_TEXT
 from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.side_labels import labels_of_payments
 from aml_pipeline.sources.tables import BATCH
 from aml_pipeline.sources.values.labels import read_labels
 
@@ -23,12 +24,14 @@ from aml_pipeline.sources.values.labels import read_labels
 def label_rows(ledger: LedgerVersion, source: LedgerSource) -> Iterator[pl.DataFrame]:
     """The labels of the payments that stand and of the rows that those replaced, page by page.
 
-    The versions of one id come together, so the few that lie on several pages come last.
+    The versions of one id come together, so the few that lie on several pages come last. So do
+    the two bookings of a payment.
     """
     ranks = {batch.number: rank for rank, batch in enumerate(ledger.contents.batches)}
     pages = ledger.contents.pages
+    pairs = ledger.pairs(pages if source.columns.label else []).collect()
     scattered = pl.concat(
-        [_scattered_ids(ledger, []), *(_scattered_ids(ledger, [p]) for p in pages)]
+        [pairs["id"], pairs["payment"], *(_scattered_ids(ledger, [page]) for page in pages)]
     )
     is_scattered, last = pl.col("id").is_in(scattered.implode()), [_rows_of(ledger, [])]
     for page in pages:
@@ -37,7 +40,8 @@ def label_rows(ledger: LedgerVersion, source: LedgerSource) -> Iterator[pl.DataF
             last.append(compacted(rows.filter(is_scattered)))
             rows = rows.filter(~is_scattered)
         yield _as_of_today(rows, ledger, ranks, source)
-    yield _as_of_today(pl.concat(last), ledger, ranks, source)
+    rows = _as_of_today(pl.concat(last), ledger, ranks, source)
+    yield labels_of_payments(rows, pairs) if len(pairs) else rows
 
 
 def _rows_of(ledger: LedgerVersion, pages: list[Page]) -> pl.DataFrame:

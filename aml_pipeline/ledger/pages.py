@@ -28,12 +28,15 @@ def write_pages(folder: LedgerFolder, rows: pl.DataFrame) -> list[Page]:
 
 def _write_page(folder: LedgerFolder, rows: pl.DataFrame) -> Page:
     payments, aside = rows.filter(STANDS).drop(STATE.names()), rows.filter(~pl.col(STANDS))
-    draft, digest = folder.write_draft(payments) if len(payments) else (None, None)
+    # Bookings are kept beside the Delta table, and `joining.py` gives their page its payments.
+    bookings = folder.write_side_table(payments) if "is_debit" in rows.columns else None
+    draft, digest = folder.write_draft(payments) if len(payments) and not bookings else (None, None)
     overruled = aside.select(BATCH, OVERRULED_BY).drop_nulls()
     page = Page(
         first=rows["time"][0],
         last=rows["time"][-1],
         payments=digest,
+        bookings=bookings,
         aside=folder.write_side_table(aside),
         span=(payments["time"][0], payments["time"][-1]) if len(payments) else None,
         standing=dict(payments[BATCH].value_counts().sort(BATCH).rows()),

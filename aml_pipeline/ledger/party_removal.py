@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import polars as pl
 
+from aml_pipeline.ledger.closed_accounts import booked_accounts
 from aml_pipeline.ledger.index import hashes
 from aml_pipeline.ledger.retention import account_keys
 from aml_pipeline.ledger.version import LedgerVersion
@@ -26,7 +27,7 @@ def mentions_any(text: pl.Expr, names: Iterable[str]) -> pl.Expr:
 
 def listed_names(ledger: LedgerVersion, account: str) -> list[str]:
     """The id and the aliases of the bank's account that has this name, in any case."""
-    accounts = ledger.own_accounts()
+    accounts = booked_accounts(ledger)
     if accounts is None:
         return []
     plain = plain_names(pl.Series([account])).item().lower()

@@ -9,8 +9,9 @@ from aml_pipeline.ledger.contents import Contents, Span
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.rows import hold
 from aml_pipeline.settings.clock import DAY, FOREVER, Clock
-from aml_pipeline.sources.aliases import is_iban
+from aml_pipeline.sources.aliases import is_iban, is_own
 from aml_pipeline.sources.attributes import stray_words
+from aml_pipeline.sources.bookings import ACCOUNT
 from aml_pipeline.validation.findings import quoted
 from aml_pipeline.validation.ledger import PLAUSIBLE_YEARS
 from aml_pipeline.validation.rows import unreadable
@@ -95,6 +96,16 @@ def hold_respelt(rows: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
         )
         rows = hold(rows, "same_accounts", pl.col(side).is_in(accounts.implode()), why)
     return rows
+
+
+def hold_strangers(
+    bookings: pl.DataFrame, accounts: pl.DataFrame, is_excused: pl.Series
+) -> pl.DataFrame:
+    """Holds the bookings on an account that the table `accounts` lacks."""
+    rows = bookings.with_columns(ACCOUNT)
+    why = pl.format("the account {} is not in `accounts`", quoted("account"))
+    is_strange = ~is_own(rows["account"], accounts) & ~is_excused
+    return hold(rows, "known_accounts", is_strange, why).drop("account")
 
 
 def lacks_rate(rated: Collection[str] | None) -> pl.Expr:

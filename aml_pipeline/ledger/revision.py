@@ -20,7 +20,7 @@ from aml_pipeline.ledger.decisions import ADMIT, DECISIONS, FORGET, OWN_ID, deci
 from aml_pipeline.ledger.ids import WAS_ADMITTED, WAS_REUSED, settle_ids
 from aml_pipeline.ledger.index import Index, hashes
 from aml_pipeline.ledger.pacing import RowCounter, one_ahead
-from aml_pipeline.ledger.plausibility import hold_unusable
+from aml_pipeline.ledger.plausibility import hold_strangers, hold_unusable
 from aml_pipeline.ledger.rows import REASON, RULE, STANDS
 from aml_pipeline.ledger.spool import Spool
 from aml_pipeline.ledger.version import LedgerVersion
@@ -181,6 +181,9 @@ class Revision:
         rows = rows.with_columns(pl.when(still_holds).then(pl.col(RULE, REASON)).name.keep())
         if not self.after.has_ids:
             rows = rows.with_columns(make_ids(rows, exports.gather(rows[BATCH])))
+        if self._own_accounts is not None:
+            # An account that leaves the table takes none of its earlier bookings with it.
+            rows = hold_strangers(rows, self._own_accounts, rows[WAS_ADMITTED] | is_admitted)
         return settle_ids(self._hold_unusable(rows))
 
     def _hold_unusable(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -188,6 +191,13 @@ class Revision:
         return hold_unusable(
             rows, after.numeric_attributes, after.rated_currencies, after.rated_from
         )
+
+    @cached_property
+    def _own_accounts(self) -> pl.DataFrame | None:
+        """None unless bookings must be on one of them."""
+        if not (self.after.has_bookings and "accounts" in self.after.parties):
+            return None
+        return LedgerVersion(self.before.folder, None, self.after).own_accounts()
 
     @cached_property
     def _batch_table(self) -> tuple[pl.Series, pl.Series]:

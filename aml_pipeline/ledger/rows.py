@@ -3,6 +3,7 @@
 import polars as pl
 
 from aml_pipeline.sources.attributes import NUMBER
+from aml_pipeline.sources.bookings import BOOKING
 from aml_pipeline.sources.payments import DOUBTFUL, LABEL_TEXT
 from aml_pipeline.sources.tables import ATTRIBUTE, BATCH, REJECTED_SCHEMA
 
@@ -16,7 +17,7 @@ IS_HELD = pl.col(RULE).is_not_null() & pl.col(OVERRULED_BY).is_null()
 UNREADABLE = pl.Schema({**REJECTED_SCHEMA, BATCH: pl.Int32()})
 
 
-def row_schema(attributes: list[str]) -> pl.Schema:
+def row_schema(attributes: list[str], has_bookings: bool = False) -> pl.Schema:
     """An attribute is kept both as text and as a number, since models may differ on which it is."""
     return pl.Schema(
         {
@@ -39,6 +40,7 @@ def row_schema(attributes: list[str]) -> pl.Schema:
             "file": pl.String(),
             "line": pl.Int64(),
             BATCH: pl.Int32(),
+            **(BOOKING if has_bookings else {}),
         }
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 from aml_pipeline.ledger.contents import Contents
 from aml_pipeline.ledger.standards import Standards
 from aml_pipeline.ledger.version import LedgerVersion
-from aml_pipeline.settings.sources import LedgerSource, Spelling
+from aml_pipeline.settings.sources import BookingsSource, LedgerSource, Spelling
 from aml_pipeline.sources.conventions import SETTLED
 from aml_pipeline.sources.payment_ids import LABEL_FIELDS
 from aml_pipeline.sources.tables import BATCH
@@ -16,6 +16,8 @@ _LABEL_VALUES = ("illicit_values", "licit_values", "unknown_values")
 def spelling_of(source: LedgerSource, standards: Standards) -> dict[str, Any]:
     spelling = {name: getattr(source, name) for name in Spelling.model_fields}
     others = {"external_accounts": source.external_accounts, "retention": standards.retention}
+    if isinstance(source, BookingsSource):
+        others |= source.model_dump(include={"debit_values", "credit_values", "debit_sign"})
     return spelling | label_spelling(source) | others
 
 

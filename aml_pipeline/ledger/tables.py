@@ -38,6 +38,8 @@ def write_label_tables(
         ids = merger.listed["id"]
         is_known = ids.is_in(known_customers(parties).implode())
         merger.listed = merger.listed.filter(is_known | ~is_dropped_customer(ledger, ids))
+    if ledger.contents.has_bookings and source.labelled == "payment":
+        merger.name_payments(ledger.standing(), ledger.pairs().collect())
     (folder / "parts").mkdir()
     parts, telling = [], []
     for number, rows in enumerate(label_rows(ledger, mapped)):
@@ -80,7 +82,7 @@ def _count_files(ledger: LedgerVersion, source: LedgerSource) -> dict[str, int]:
     if unlabelled and len(unlabelled) == len(batches):
         raise UserError(unlabelled[0])
     return {
-        "payments": sum(standing.values()),
+        "payments": ledger.contents.payment_count,
         "files": sum(b.is_current or b.number in standing for b in ledger.contents.batches),
         "files_without_labels": len(unlabelled),
     }

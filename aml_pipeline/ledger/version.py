@@ -18,6 +18,7 @@ from aml_pipeline.sources.attributes import with_one_reading
 from aml_pipeline.sources.parties import Parties, account_rows, party_tables
 from aml_pipeline.sources.party_files import party_schema
 from aml_pipeline.sources.payments import LABEL_COLUMNS
+from aml_pipeline.sources.sides import PAIRS
 from aml_pipeline.sources.tables import BATCH
 
 
@@ -60,6 +61,7 @@ class LedgerVersion:
         """Of all that a reader can learn from it. Files that come and go leave it as it is."""
         contents = self.contents
         stored = [(page.payments, page.aside) for page in contents.pages]
+        stored += [(page.bookings, None) for page in contents.pages if page.bookings]
         found: list[object] = [stored, contents.unreadable, contents.numeric_attributes]
         for role, table in contents.parties.items():
             numeric = table.numeric(table.attributes, table.text_attributes)
@@ -77,8 +79,9 @@ class LedgerVersion:
         self, first: int = -FOREVER, last: int = FOREVER, numeric: Collection[str] | None = None
     ) -> pl.LazyFrame:
         """The canonical table, in time order. `numeric` overrides which attributes are numbers."""
-        pages = (page for page in self.contents.pages if page.first <= last and page.last >= first)
-        rows = self.standing(pages).filter(pl.col("time").is_between(first, last))
+        rows = self.payment_rows(self.pages_between(first, last)).filter(
+            pl.col("time").is_between(first, last)
+        )
         numeric = self.contents.numeric_attributes if numeric is None else numeric
         rows = with_one_reading(rows.drop(*LABEL_COLUMNS, BATCH), numeric)
         return with_account_ids(rows, self.own_accounts())
@@ -110,17 +113,35 @@ class LedgerVersion:
         """By each period's start: how many payments it has, and the sum of their ties."""
         totals: dict[int, tuple[int, int]] = {}
         for page in self.contents.pages:
-            parts = page.days if length % DAY == 0 else sum_by(self.standing([page]), length)
+            parts = (
+                page.payment_days
+                if length % DAY == 0
+                else sum_by(self.payment_rows([page]), length)
+            )
             for time, (rows, ties) in parts.items():
                 start = time // length * length
                 rows_so_far, ties_so_far = totals.get(start, (0, 0))
                 totals[start] = rows_so_far + rows, ties_so_far + ties
         return totals
 
+    def pages_between(self, first: int, last: int) -> list[Page]:
+        return [page for page in self.contents.pages if page.first <= last and page.last >= first]
+
+    def payment_rows(self, pages: Iterable[Page]) -> pl.LazyFrame:
+        """The payments as they are stored. They are the rows that stand, or are made of those."""
+        schema = row_schema(self.contents.reading["attributes"])
+        return self._scan([page.payments_file for page in pages], schema)
+
+    def pairs(self, pages: Iterable[Page] | None = None) -> pl.LazyFrame:
+        """The bookings on these pages that are the second side of a payment."""
+        pages = self.contents.pages if pages is None else pages
+        digests = (page.joined.pairs for page in pages if page.joined)
+        return self._scan([digest and side_file(digest) for digest in digests], PAIRS)
+
     def standing(self, pages: Iterable[Page] | None = None) -> pl.LazyFrame:
         """The rows as they are stored. Their accounts are as written, and may be aliases."""
         pages = self.contents.pages if pages is None else pages
-        return self._scan([page.payments_file for page in pages], self._schema)
+        return self._scan([page.standing_file for page in pages], self._schema)
 
     def aside(self, pages: Iterable[Page] | None = None) -> pl.LazyFrame:
         pages = self.contents.pages if pages is None else pages
@@ -137,7 +158,7 @@ class LedgerVersion:
 
     @property
     def _schema(self) -> pl.Schema:
-        return row_schema(self.contents.reading["attributes"])
+        return row_schema(self.contents.reading["attributes"], self.contents.has_bookings)
 
     def _scan(self, names: list[str | None], schema: pl.Schema) -> pl.LazyFrame:
         paths = [self._whole(name) for name in names if name]

@@ -20,7 +20,7 @@ def input_columns(card: Card) -> dict[str, bool]:
     if not source or not card.plan:
         return {}
     columns = source.columns
-    text = {columns.id, *columns.sender, *columns.receiver}
+    text = set(columns.ids)
     text -= set(_NUMBERED_BANKS.get(source.format, ()))
     for name in source.attributes:
         if any(map(_RESPELT.fullmatch, card.plan.categories.get(ATTRIBUTE + name, ()))):

@@ -11,10 +11,12 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.model.coverage import why_unscorable
+from aml_pipeline.model.given_bookings import payment_of_each_row, with_stored_sides
 from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.input_columns import input_columns
 from aml_pipeline.model.package import Package
 from aml_pipeline.model.stored_history import conventions_for, find_ledger, joined_with_ledger
+from aml_pipeline.model.stored_parties import parties_for
 from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.formats import read_source
@@ -47,10 +49,11 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
             table = package.score(tables).table().with_columns(reason=pl.lit(None, pl.String))
         else:
             tables = refuse_invalid(_read_payments(rows, source, Path(folder), card, ledger))
+            tables = with_stored_sides(tables, ledger, card)
             table = _score_payments(package, tables, ledger)
     table = table.with_columns(flagged=pl.col("score") >= card.threshold)
     if not card.kind.is_party:
-        given = tables["payments"]["id"] if card.kind.has_ledger else node_case_ids(tables)
+        given = payment_of_each_row(tables) if card.kind.has_ledger else node_case_ids(tables)
         table = given.to_frame("case_id").join(table, "case_id", maintain_order="left")
     answer = pl.when(pl.col("reason").is_null()).then(pl.col("score", "flagged"))
     return table.select("case_id", answer, "reason").to_pandas().astype(_NULLABLE)
@@ -68,8 +71,8 @@ def _read_payments(
     rows: pl.DataFrame, source: Source, folder: Path, card: Card, ledger: LedgerVersion | None
 ) -> Tables:
     rows.write_parquet(folder / "input.parquet")
-    conventions = conventions_for(card, ledger)
-    return read_source(source, [folder / "input.parquet"], labels=False, conventions=conventions)
+    conventions, parties = conventions_for(card, ledger), parties_for(card, ledger)
+    return read_source(source, [folder / "input.parquet"], False, conventions, parties)
 
 
 def _score_payments(package: Package, tables: Tables, ledger: LedgerVersion | None) -> pl.DataFrame:
@@ -78,7 +81,8 @@ def _score_payments(package: Package, tables: Tables, ledger: LedgerVersion | No
     first, last = card.span_of_cases(*given["time"].sort().gather([0, -1]))
     if ledger and (joined := joined_with_ledger(given, ledger, card, first, last)):
         payments, known_times = joined
-        scored = package.score(Tables({"payments": payments}, tables.facts), first, last)
+        frames = tables.frames | {"payments": payments}
+        scored = package.score(Tables(frames, tables.facts), first, last)
     else:
         scored, known_times = package.score(tables), given["time"].sort().to_numpy()
     table = scored.table()

@@ -9,6 +9,7 @@ import polars as pl
 from aml_pipeline.ledger.shelf import LEDGERS, SCORED, ledgers_in, meaning_of
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
+from aml_pipeline.model.given_bookings import SECOND_SIDE
 from aml_pipeline.model.records import CARD
 from aml_pipeline.settings.clock import DAY, WEEK
 from aml_pipeline.settings.home import SETTINGS_FILE
@@ -26,10 +27,17 @@ def with_history(
     if ledger:
         stored = ledger.payments(first, last, card.numeric_attributes)
         if given is not None:
-            stored = stored.join(given.lazy().select("id"), on="id", how="anti")
+            ids = pl.concat(
+                given.select(pl.selectors.by_name("id", SECOND_SIDE, require_all=False))
+            )
+            stored = stored.join(ids.to_frame("id").lazy(), on="id", how="anti")
         parts.append(stored)
     if given is not None:
-        parts.append(given.lazy().filter(pl.col("time").is_between(first, last)))
+        parts.append(
+            given.lazy()
+            .filter(pl.col("time").is_between(first, last))
+            .drop(SECOND_SIDE, strict=False)
+        )
     return pl.concat(parts, how="diagonal")
 
 

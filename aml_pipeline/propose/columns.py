@@ -31,6 +31,17 @@ _WANTED = {
     "known_at": "the column of when the label became known",
     "active_from": "the column of when the activity began",
     "active_to": "the column of when the activity ended",
+    "booking_id": "the column of booking ids",
+    "reference": "the column of the reference that the two sides of a payment share",
+    "booked_account": "the column of the bank's own account",
+    "counterparty": "the column of the other party",
+    "direction": "the column that says whether money goes out or comes in",
+    "debit": "the column of money going out",
+    "credit": "the column of money coming in",
+    "customer": "the column of customer ids",
+    "valid_from": "the column of when the row began to hold",
+    "valid_to": "the column of the row's last day",
+    "scenario": "the column of the rule that fired",
     "part": "the column that says train, validation or test",
 }
 _ROLES_WITH_LISTS = ("time", "sender", "receiver")
@@ -54,11 +65,11 @@ class Columns:
         by_name = [name for name in self.free() if best_named(role, [name])]
         return best_named(role, [name for name in by_name if fits(self.layout.values(name))])
 
-    def take(self, role: str) -> Any:
+    def take(self, role: str, key: str | None = None) -> Any:
         """The column that is named for the role, or None. The user settles a tie."""
         candidates = self.named(role)
         if len(candidates) > 1:
-            return self.ask(role, candidates)
+            return self.ask(role, candidates, key)
         return self.claim(candidates[0]) if candidates else None
 
     def take_roles(self, *roles: str) -> dict[str, Any]:
@@ -121,6 +132,8 @@ _VALUE_CHECKS: dict[str, Callable[[pl.Series], bool]] = {
     "time": lambda values: _has_digits(values) and not _is_time_of_day(values),
     "time_of_day": _is_time_of_day,
     "amount": _has_digits,
+    "debit": _has_digits,
+    "credit": _has_digits,
     # In many tables `target` is the label.
     "receiver": lambda values: not _are_usual_labels(values),
     "label": lambda values: values.n_unique() <= MOST_LABEL_VALUES,

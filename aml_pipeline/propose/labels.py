@@ -74,6 +74,12 @@ def propose_label_file(
         return None, {}
     columns = Columns(layout, interview, "labels")
     unit, case = _take_case(columns)
+    return layout, {"unit": unit} | propose_verdicts(columns, case)
+
+
+def propose_verdicts(columns: Columns, case: str) -> dict[str, Any]:
+    """The settings that read a label file, whose column `case` names what was judged."""
+    layout, interview = columns.layout, columns.interview
     labels = {"path": layout.path, "id": case}
     if layout.has("label") or layout.has("possible_label"):
         labels["label"] = take_label(columns) or columns.ask("label")
@@ -88,7 +94,7 @@ def propose_label_file(
         choices = {"licit": "the list is complete", "unknown": "it may not have been judged"}
         labels["missing"] = interview.decide(Question("labels.missing", wanted, choices))
         interview.stand_ins["labels.missing"] = "unknown"
-    return layout, {"unit": unit, "labels": labels} | meanings
+    return {"labels": labels} | meanings
 
 
 def _may_hold_labels(layout: Layout) -> bool:

@@ -24,10 +24,30 @@ def propose_ledger(main: Layout, others: list[Layout], interview: Interview) -> 
     """`others` are the tables beside the payments, one of which may hold their labels."""
     columns = Columns(main, interview, "columns")
     # Names go first, so that the user chooses among the columns that are left.
-    found = {"time": _take_time(columns)} | _take_parties(columns)
+    found = {"time": take_time(columns)} | _take_parties(columns)
     optional = columns.take_roles(*_OPTIONAL_ROLES)
     found["amount"], label = columns.take("amount"), take_label(columns)
     roles = {role: found.get(role) or columns.ask(role) for role in REQUIRED_ROLES} | optional
+    labels, unused = propose_labels(columns, roles, others, label)
+    entry = {"format": "ledger", "path": main.path, "unit": "payment", "columns": roles}
+    entry |= _propose_parties(main, roles["sender"], roles["receiver"])
+    entry |= propose_attributes(columns)
+    if not is_blank(roles["time"]):
+        entry |= propose_time_spelling(main, as_list(roles["time"]), interview)
+    if not is_blank(roles["amount"]):
+        entry |= propose_decimal_mark(main, roles["amount"], interview)
+    interview.notes += _advise(columns, roles)
+    if not any(map(is_blank, roles.values())):
+        interview.notes += explain_unused(columns.free())
+    interview.notes += note_unused_files(unused)
+    return entry | labels
+
+
+def propose_labels(
+    columns: Columns, roles: dict[str, Any], others: list[Layout], label: str | None
+) -> tuple[dict[str, Any], list[Layout]]:
+    """The settings of labels, and the tables left over. It adds a label column to `roles`."""
+    main, interview = columns.layout, columns.interview
     label_file = None
     labels: dict[str, Any] = {}
     if not label:
@@ -41,19 +61,12 @@ def propose_ledger(main: Layout, others: list[Layout], interview: Interview) -> 
         interview.notes.append(
             "No labels were found. Name their column in `columns.label`, or their file in `labels`."
         )
-    entry = {"format": "ledger", "path": main.path, "unit": "payment", "columns": roles}
-    entry |= _propose_parties(main, roles["sender"], roles["receiver"])
-    entry |= _propose_attributes(columns)
-    if not is_blank(roles["time"]):
-        entry |= propose_time_spelling(main, as_list(roles["time"]), interview)
-    if not is_blank(roles["amount"]):
-        entry |= propose_decimal_mark(main, roles["amount"], interview)
-    interview.notes += _advise(columns, roles)
-    if not any(map(is_blank, roles.values())):
-        interview.notes += explain_unused(columns.free())
-    if unused := [layout.path for layout in others if layout is not label_file]:
-        interview.notes.append(f"Files that are not used: {listed(unused)}.")
-    return entry | labels
+    return labels, [layout for layout in others if layout is not label_file]
+
+
+def note_unused_files(layouts: list[Layout]) -> list[str]:
+    paths = [layout.path for layout in layouts]
+    return [f"Files that are not used: {listed(paths)}."] if paths else []
 
 
 def explain_unused(names: list[str]) -> list[str]:
@@ -71,10 +84,10 @@ def _sampled_ids(main: Layout, roles: dict[str, Any]) -> dict[str, pl.Series]:
         found = [main.values(column) for column in columns if not is_blank(column)]
         return pl.concat([pl.Series(dtype=pl.String), *found]).unique()
 
-    return {"account": values("sender", "receiver"), "id": values("id")}
+    return {"account": values("sender", "receiver", "account"), "id": values("id")}
 
 
-def _take_time(columns: Columns) -> Any:
+def take_time(columns: Columns) -> Any:
     years, months, days = (columns.named(part) for part in ("year", "month", "day"))
     # Beside a month, a day is only the day of that month.
     if months and columns.named("time") == days:
@@ -122,7 +135,7 @@ def _propose_parties(main: Layout, sender: Any, receiver: Any) -> dict[str, str]
     return {"parties": "separate"} if is_card_payment and share_ids else {}
 
 
-def _propose_attributes(columns: Columns) -> dict[str, list[str]]:
+def propose_attributes(columns: Columns) -> dict[str, list[str]]:
     values = columns.layout.values
     usual = [name for name in columns.free() if is_usual_attribute(name) and len(values(name))]
     columns.claim(usual)
@@ -140,13 +153,15 @@ def _advise(columns: Columns, roles: dict[str, Any]) -> list[str]:
             "If account numbers repeat between banks, list these in `sender` and `receiver` too: "
             f"{listed(banks)}."
         )
+    return notes + advise_on_currencies(columns.layout, roles)
+
+
+def advise_on_currencies(main: Layout, roles: dict[str, Any]) -> list[str]:
     currency = roles.get("currency")
-    has_several = (
-        currency in columns.layout.names and columns.layout.values(currency).n_unique() > 1
-    )
-    if has_several and not {"amount_received", "currency_received"} <= roles.keys():
-        notes.append(
-            "The payments are in several currencies. Give the worth of one unit of each, as in "
-            "`features.exchange_rates: {EUR: 1, SEK: 0.09}`."
-        )
-    return notes
+    has_several = currency in main.names and main.values(currency).n_unique() > 1
+    if not has_several or {"amount_received", "currency_received"} <= roles.keys():
+        return []
+    return [
+        "The payments are in several currencies. Give the worth of one unit of each, as in "
+        "`features.exchange_rates: {EUR: 1, SEK: 0.09}`."
+    ]

@@ -7,8 +7,9 @@ _TO = "(receiver|recipient|payee|creditor|beneficiary|bene|to|target|dst|dest|de
 _ACCOUNT = "(account|acct|acc|iban|address|wallet|customer|node|party)"
 _ID = "(id|no|num|number|ref|reference|key)"
 _PAYMENT = "(payment|transaction|tran|trans|txn|tx|transfer)"
-_EVENT = rf"({_PAYMENT}|booking|block)"
+_EVENT = rf"({_PAYMENT}|booking|posting|block)"
 _CRIME = "(laundering|fraud|sar|suspicious|illicit|aml)"
+_OTHER = "(counter_?party|cpty|cp|contra|counter|other|partner)"
 _CURRENCY = "(currency|ccy)"
 
 
@@ -24,7 +25,7 @@ def _party(side: str, booked_as: str) -> list[str]:
 # Each role's patterns, the surest first.
 ROLE_NAMES = {
     "time": [
-        rf"({_EVENT}_)?(time_?stamp|date_?time)|(booked|paid)_at|ts|trans_date_trans_time",
+        rf"({_EVENT}_)?(time_?stamp|date_?time)|(booked|paid|posted)_at|ts|trans_date_trans_time",
         rf"({_EVENT}_)?date",
         rf"({_EVENT}_)?time|(time_)?step|created_at|value_date",
         r"day",
@@ -52,17 +53,33 @@ ROLE_NAMES = {
     "label": [rf"(is_?|{_PAYMENT}_)?{_CRIME}(_flag|_label)?", r"labels?|verdict"],
     "possible_label": [r"class|target|outcome|y"],
     "typology": [rf"typology|({_CRIME}|model|pattern|alert)_type|({_PAYMENT}_)?{_CRIME}_scenario"],
-    "known_at": [r"known_at|(reported|confirmed|filed)_(at|on|date)"],
-    "active_from": [r"(active|activity)_(from|start)"],
-    "active_to": [r"(active|activity)_(to|end)"],
+    "known_at": [r"known_at|(reported|confirmed|filed|closed|decided)_(at|on|date)"],
+    "active_from": [r"(active|activity|period)_(from|start)"],
+    "active_to": [r"(active|activity|period)_(to|end)"],
     "part": [r"part|split"],
+    # These are the roles of bookings, and of the tables beside them.
+    "booking_id": [rf"(booking|entry|posting|line)_?{_ID}", r"id|uuid|booking"],
+    "reference": [rf"{_PAYMENT}_?{_ID}|end_to_end_id|uetr", r"ref|reference"],
+    "booked_account": [rf"(own_)?(account|acct|acc)(_?{_ID})?", r"(own_|account_)?iban"],
+    "counterparty": [rf"{_OTHER}_(account|acct|acc|iban)(_{_ID})?", rf"{_OTHER}(_{_ID})?"],
+    "direction": [r"direction|d_?c(_flag|_ind(icator)?)?|dr_?cr|cr_?dr|debit_credit|cdt_dbt_ind"],
+    "debit": [r"(debits?|withdrawals?)(_amount|_amt)?|(money|paid|amount)_out|soll"],
+    "credit": [r"(credits?|deposits?)(_amount|_amt)?|(money|paid|amount)_in|haben"],
+    "customer": [rf"(customer|cust|client|holder|owner|party)(_?{_ID})?"],
+    "valid_from": [r"(valid|effective|held)_(from|since)|since|as_of"],
+    "valid_to": [r"(valid|effective|held)_(to|until)|until"],
+    "scenario": [rf"(scenario|rule)(_name|_{_ID})?"],
 }
 
 # No list of what to avoid is complete in every language, so attributes come from this list alone.
 _ATTRIBUTE = re.compile(
     rf"({_PAYMENT}_)?(type|channel|category)|{_PAYMENT}_(format|method|mode)|use_chip"
     r"|(pos_)?entry_mode|mcc(_code)?|merchant_(category(_code)?|type|country)"
-    rf"|({_FROM}|{_TO})_bank_(country|location)"
+    rf"|({_FROM}|{_TO})_bank_(country|location)|{_OTHER}_country"
+)
+_CUSTOMER_ATTRIBUTE = re.compile(
+    r"(customer_|client_)?(segment|type|category)|(kyc_)?risk_(rating|class|level|category)"
+    r"|(expected_|declared_)?(monthly_|annual_)?(turnover|income)|industry|sector|legal_form"
 )
 _OBJECTIONS = {
     "they may describe protected traits": (
@@ -95,6 +112,11 @@ def best_named(role: str, names: list[str]) -> list[str]:
 def is_usual_attribute(name: str) -> bool:
     """Whether the name is that of a category which describes the payment itself."""
     return bool(_ATTRIBUTE.fullmatch(snake_case(name)))
+
+
+def is_usual_customer_attribute(name: str) -> bool:
+    """Whether the name is that of what a bank records of a customer's business and risk."""
+    return bool(_CUSTOMER_ATTRIBUTE.fullmatch(snake_case(name)))
 
 
 def suggests_selection(file_name: str) -> bool:

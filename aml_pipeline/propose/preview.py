@@ -4,14 +4,20 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from aml_pipeline.settings.sources import LedgerSource, PaymentsSource, Source
-from aml_pipeline.sources.bookings import refuse_bookings
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.sources import BookingsSource, LedgerSource, PaymentsSource, Source
+from aml_pipeline.sources.booking_signs import refuse_bookings
+from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.files import DataFile
 from aml_pipeline.sources.formats import mapped_source, read_source, source_files
 from aml_pipeline.sources.label_file import read_label_files
+from aml_pipeline.sources.loose_bookings import refuse_unsigned
+from aml_pipeline.sources.loose_parties import read_parties
 from aml_pipeline.sources.payment_ids import make_ids
-from aml_pipeline.sources.payments import declared_columns, read_payments
+from aml_pipeline.sources.payment_reader import read_rows
+from aml_pipeline.sources.payments import declared_columns
 from aml_pipeline.sources.raw_table import RawTable, read_pieces
+from aml_pipeline.sources.sides import Sides
 from aml_pipeline.sources.tables import Facts, Tables
 from aml_pipeline.sources.values.labels import label_table
 from aml_pipeline.sources.values.times import TimeReader
@@ -44,9 +50,13 @@ def read_preview(source: Source, files: list[DataFile]) -> Preview | None:
 
 def _read_sample(source: LedgerSource, files: list[DataFile]) -> Tables:
     times, tables = TimeReader(source.time_unit), [_first_rows(file, source) for file in files]
-    payments = pl.concat(read_payments(table, source, times) for table in tables)
+    payments = pl.concat(read_rows(table, source, times, Conventions()) for table in tables)
     if not source.columns.id:
         payments = payments.with_columns(make_ids(payments, payments["file"]))
+    if isinstance(source, BookingsSource):
+        refuse_unsigned(payments, source, is_whole=False)
+        accounts = read_parties(source)[0].get("accounts")
+        payments = Sides.of(payments, accounts, microseconds(source.pairing_window)).payments()
     labels, rejected = [label_table(payments)], [table.rejected() for table in tables]
     if source.labels:
         listed, unread, _ = read_label_files(source.labels, source, times)

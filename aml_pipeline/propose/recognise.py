@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.propose.bookings import holds_bookings, propose_bookings
 from aml_pipeline.propose.graph import propose_graph
 from aml_pipeline.propose.interview import Ask, Interview, Question, ask_nobody, listed
 from aml_pipeline.propose.layouts import Layout, group_by_layout, written
@@ -83,13 +84,15 @@ def _find_graph(layouts: list[Layout]) -> tuple[Layout, Layout] | None:
 
 def _choose_payments(path: Path, layouts: list[Layout], interview: Interview) -> Layout:
     # One column may not serve two roles, so a narrower table cannot hold payments.
-    wide = [layout for layout in layouts if len(layout.names) >= len(REQUIRED_ROLES)]
+    wide = [one for one in layouts if len(one.names) >= len(REQUIRED_ROLES) or holds_bookings(one)]
     if not wide:
         raise UserError(
             f"{layouts[0].files[0]} has only the columns {listed(layouts[0].names)}. Payments need "
             "a time, a sender, a receiver and an amount. Name a table that has them."
         )
-    candidates = [layout for layout in wide if layout.has("amount", "time")] or wide
+    candidates = [
+        layout for layout in wide if layout.has("amount", "time") or holds_bookings(layout)
+    ] or wide
     largest = max(candidates, key=lambda layout: layout.size)
     # A smaller table that is named for alerts or fraud holds only some of the payments.
     candidates = [
@@ -123,7 +126,8 @@ def _propose_payments(
         if header and present >= set(map(column_key, header)):
             patterns = _find_patterns(main, relative_to, interview) if name == "amlworld" else {}
             return {"format": name, "path": main.path} | patterns
-    return propose_ledger(main, others, interview)
+    propose = propose_bookings if holds_bookings(main) else propose_ledger
+    return propose(main, others, interview)
 
 
 def _find_patterns(main: Layout, relative_to: Path, interview: Interview) -> dict[str, str]:

@@ -12,6 +12,7 @@ from aml_pipeline.propose.layouts import Layout
 from aml_pipeline.propose.preview import Preview, read_preview
 from aml_pipeline.propose.recognise import Proposal
 from aml_pipeline.propose.spelling import YEAR_2000
+from aml_pipeline.settings.bookings import NO_COUNTERPARTY
 from aml_pipeline.settings.clock import DAY, Clock
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.layers import find_blanks, resolve
@@ -83,11 +84,12 @@ def _graph_facts(tables: Tables, has_unit: bool) -> dict[str, str]:
 
 
 def _ledger_facts(tables: Tables, has_unit: bool) -> dict[str, str]:
-    payments = tables["payments"]
+    payments, bookings = tables["payments"], tables.frames.get("bookings")
     if payments.is_empty():
         return {"Payments": "0"}
+    made_of = "" if bookings is None else f", from {len(bookings):,} bookings"
     return {
-        "Payments": f"{len(payments):,}",
+        "Payments": f"{len(payments):,}{made_of}",
         "Span": _span(payments["time"], tables.facts.clock, has_unit),
         **_accounts(payments),
         "Amounts": _amounts(payments),
@@ -120,7 +122,7 @@ def _accounts(payments: pl.DataFrame) -> dict[str, str]:
         "Accounts": f"{len(counts):,}, of which {senders.n_unique():,} pay and "
         f"{receivers.n_unique():,} are paid",
         "Busiest": f"{_cell(busiest)}, in {share:.1%} of the payments"
-        + (advice if share >= _HUB_SHARE else ""),
+        + (advice if share >= _HUB_SHARE and busiest != NO_COUNTERPARTY else ""),
     }
 
 

@@ -11,8 +11,10 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import UserError
 from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.archive import Archive
+from aml_pipeline.model.given_bookings import with_stored_sides
 from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.stored_history import conventions_for
+from aml_pipeline.model.stored_parties import parties_for
 from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
@@ -38,9 +40,9 @@ def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
     if isinstance(source, PaymentsSource):
         ledger = ledger_of(run, card)
         given = _read_payments(calendar, source, paths, ledger)
-        history = None if card.cases.spans_whole_file else ledger
-        seen += [history.digest] if history else []
-        payments = LedgerHistory(run.dataset, calendar.length, history, card, given)
+        is_read = ledger.contents.parties or not card.cases.spans_whole_file
+        seen += [ledger.digest] if is_read else []
+        payments = LedgerHistory(run.dataset, calendar.length, ledger, card, given)
         ranked = _rank_given(calendar, payments, given)
     else:
         graph = GraphHistory(calendar.length, pointed_at(source, paths), card)
@@ -56,9 +58,13 @@ def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
 def _read_payments(
     calendar: Calendar, source: PaymentsSource, paths: Sequence[Path], ledger: LedgerVersion
 ) -> pl.DataFrame:
-    conventions = conventions_for(calendar.card, ledger)
-    tables = read_source(source, paths, labels=False, conventions=conventions)
-    payments = refuse_invalid(tables, source.max_bad_rows)["payments"]
+    conventions, parties = (
+        conventions_for(calendar.card, ledger),
+        parties_for(calendar.card, ledger),
+    )
+    tables = read_source(source, paths, labels=False, conventions=conventions, parties=parties)
+    refuse_invalid(tables, source.max_bad_rows)
+    payments = with_stored_sides(tables, ledger, calendar.card)["payments"]
     if len(tables["rejected"]):
         calendar.run.log(f"{len(tables['rejected']):,} rows are in quarantine")
     card = calendar.card.with_rates(calendar.run.settings.features.exchange_rates)

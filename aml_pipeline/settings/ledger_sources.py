@@ -191,6 +191,15 @@ class LedgerColumns(Section):
             refuse_shared_columns([name], self.reserved())
         return self
 
+    @property
+    def amounts(self) -> list[str]:
+        return [name for name in (self.amount, self.amount_received) if name]
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that name something, and so must be read as text."""
+        return [name for name in (self.id, *self.sender, *self.receiver) if name]
+
     def reserved(self) -> dict[str, Iterable[str | None]]:
         """The columns that no model may learn from, by role."""
         return {

@@ -1,5 +1,6 @@
 """The settings of every source format. Other packages import them from here."""
 
+from aml_pipeline.settings.bookings import BookingsSource
 from aml_pipeline.settings.graph_sources import EdgeFile, EllipticSource, GraphSource, NodeFile
 from aml_pipeline.settings.ledger_sources import (
     AmlworldSource,
@@ -16,6 +17,7 @@ from aml_pipeline.settings.source_base import LabelFile, Source, Spelling, colum
 __all__ = [
     "SOURCE_TYPES",
     "AmlworldSource",
+    "BookingsSource",
     "EdgeFile",
     "EllipticSource",
     "GraphSource",
@@ -38,6 +40,7 @@ SOURCE_TYPES: dict[str, type[Source]] = {
     "elliptic": EllipticSource,
     "graph": GraphSource,
     "ledger": LedgerSource,
+    "bookings": BookingsSource,
     "amlworld": AmlworldSource,
     "saml_d": PaymentsSource,
 }

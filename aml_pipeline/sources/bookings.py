@@ -1,126 +1,68 @@
-"""Tells an export of bookings from a ledger of payments.
+"""A table's rows as bookings: each is one own account's side of a payment.
 
-A payment's row says who paid whom. A booking's row holds an account and its counterparty, and
-something else in the row says which of them paid. Read as payments, its credits run backwards.
+A booking has the columns of a payment, with its account as the sender of a debit or the receiver
+of a credit, and those of BOOKING. `pairing.py` and `sides.py` make payments of bookings.
 """
 
-import re
-from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 
-from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import LedgerSource, column_key
-from aml_pipeline.sources.data_file import DataFile
-from aml_pipeline.sources.raw_table import RawTable, column_names, read_pieces, read_table
-from aml_pipeline.sources.values.numbers import cell_numbers, drop_currency_sign
+from aml_pipeline.settings.bookings import NO_COUNTERPARTY, BookingsSource, DebitSign
+from aml_pipeline.sources.accounts import read_accounts, without_quotes
+from aml_pipeline.sources.directions import read_movements
+from aml_pipeline.sources.layout import LedgerFormat
+from aml_pipeline.sources.payments import assemble_rows, find_mark, read_currencies
+from aml_pipeline.sources.raw_table import RawTable
+from aml_pipeline.sources.values.text import holds_value, only_where, read_text
+from aml_pipeline.sources.values.times import TimeReader
 
-_FLAG_PAIRS = [
-    {"d", "c"},
-    {"dr", "cr"},
-    {"db", "cr"},
-    {"dbt", "cdt"},
-    {"dbit", "crdt"},
-    {"debit", "credit"},
-    {"débit", "crédit"},
-    {"s", "h"},
-    {"soll", "haben"},
-    {"af", "bij"},
-    {"out", "in"},
-    {"outgoing", "incoming"},
-    {"outbound", "inbound"},
-    {"outflow", "inflow"},
-    {"withdrawal", "deposit"},
-    {"sent", "received"},
-    {"-", "+"},
-]
-_FLAG_NAME = re.compile(r"debit.*credit|credit.*debit|cdtdbt|dr\W?cr|cr\W?dr|^is(debit|credit)$")
-_SAMPLED_ROWS = 5_000
-_FEWEST_SIGNED_ROWS = 50
-_MOST_REFUNDS = 0.25  # as a share of the amounts
-_RARE = 0.05
+BOOKING = pl.Schema(
+    {"reference": pl.String(), "is_debit": pl.Boolean(), "is_reversal": pl.Boolean()}
+)
+ACCOUNT = pl.when("is_debit").then("sender").otherwise("receiver").alias("account")
+COUNTERPARTY = pl.when("is_debit").then("receiver").otherwise("sender").alias("counterparty")
+_NO_REFERENCE = r"(?i)^(?:not ?provided|nonref|0+)$"  # what SEPA and SWIFT write for none
 
 
-def refuse_bookings(files: list[DataFile], source: LedgerSource) -> None:
-    """Looks at every column of the largest file, since the telling one is seldom declared."""
-    if source.sender_always_pays or source.format != "ledger":  # known layouts hold payments
-        return
-    file, sign = max(files, key=lambda file: file.path.stat().st_size), None
-    # Trouble with a declared column is reported by the reader, and the others may hold anything.
-    with suppress(UserError):
-        sign = _find_sign(file, files, source)
-    if sign:
-        sender, receiver = ", ".join(source.columns.sender), ", ".join(source.columns.receiver)
-        raise UserError(
-            f"{file}: {sign}. So its rows seem to be bookings, in which money goes either way "
-            f"between {sender!r} and {receiver!r}. Export each payment once, with its payer, its "
-            f"payee and one amount. If {sender!r} does pay in every row, set "
-            "`sender_always_pays: true`."
-        )
+def read_bookings(
+    table: RawTable, source: BookingsSource, times: TimeReader, debit_sign: DebitSign | None
+) -> pl.DataFrame:
+    """The sound rows. `debit_sign` is that of the dataset's earlier files."""
+    columns, mark = source.columns, find_mark(table, source)
+    time = times.read(table, columns.time)
+    accounts = without_quotes(read_accounts(table, columns.account, source), source)
+    others = _read_counterparties(table, source)
+    amounts, is_debit, is_reversal = read_movements(table, source, mark, debit_sign)
+    currencies = read_currencies(table, columns.currency, required=True)
+    references = read_text(table, columns.payment)
+    is_reference = holds_value(references) & ~references.str.contains(_NO_REFERENCE)
+    fields = {
+        "time": time,
+        "sender": accounts.zip_with(is_debit, others),
+        "receiver": others.zip_with(is_debit, accounts),
+        "amount": amounts,
+        "currency": currencies,
+        # These differ only once a credit in another currency has joined its debit.
+        "amount_received": only_where(amounts, currencies.is_not_null()),
+        "currency_received": currencies,
+        "reference": only_where(references, is_reference),
+        "is_debit": is_debit,
+    }
+    return assemble_rows(table, source, times, mark, fields, {"is_reversal": is_reversal})
 
 
-def _find_sign(file: DataFile, files: list[DataFile], source: LedgerSource) -> str | None:
-    """What shows that the rows are bookings, or None."""
-    amount = source.columns.amount
-    names = [name for name in column_names(file, source) if name]
-    others = [name for name in names if column_key(name) != column_key(amount)]
-    piece = next(read_pieces(file, source, [amount, *others]))
-    # Evenly spaced rows could all be debits, since a payment's two sides often take turns.
-    count = len(piece.lines)
-    rows = pl.int_range(count, eager=True).sample(min(count, _SAMPLED_ROWS), seed=0)
-    sample = replace(piece, cells=piece.cells[rows], lines=piece.lines[rows])
-    for column in others:
-        if flags := _flags(sample, column, files):
-            return f"column {column!r} is a debit or credit flag, with the values {flags}"
-    amounts = _amounts(sample, amount)
-    for column in others:
-        if _take_turns(amounts, _amounts(sample, column)):
-            return (
-                f"column {amount!r} is empty or 0 where column {column!r} has an amount, so one "
-                "holds the money that goes out and the other the money that comes in"
-            )
-    negative, positive = (amounts < 0).sum(), (amounts > 0).sum()
-    has_both_signs = negative > _MOST_REFUNDS * len(amounts) and positive > _RARE * len(amounts)
-    if has_both_signs and len(amounts) >= _FEWEST_SIGNED_ROWS:
-        share = negative / len(amounts)
-        return f"{share:.0%} of column {amount!r} is negative, which is too much for refunds"
-    return None
+def _read_counterparties(table: RawTable, source: BookingsSource) -> pl.Series:
+    columns = source.columns.counterparty
+    if not columns:
+        return table.nulls(pl.String).fill_null(NO_COUNTERPARTY)
+    is_named = holds_value(table.text(columns[-1]))
+    own = replace(table, faults=[])
+    names = without_quotes(read_accounts(own, columns, source), source)
+    named_lines = table.lines.filter(is_named).implode()
+    faults = (found.filter(pl.col("line").is_in(named_lines)) for found in own.faults)
+    table.faults += filter(len, faults)
+    return only_where(names, is_named).fill_null(NO_COUNTERPARTY)
 
 
-def _flags(sample: RawTable, column: str, files: list[DataFile]) -> str | None:
-    """The two values of a column that says which way the money went, or None."""
-    name = column_key(column)
-    if "card" in name:  # a card may be a debit or a credit card
-        return None
-
-    def words(table: RawTable) -> set[str]:
-        return set(table.text(column).drop_nulls().unique().str.to_lowercase())
-
-    found = words(sample)
-    if column in sample.file.partition:
-        values = [file.partition.get(column) for file in files]
-        found = {str(value).lower() for value in values if value is not None}
-    elif len(found) == 1 and any(found < pair for pair in _FLAG_PAIRS):
-        # The file may hold all of its debits before its first credit.
-        found = words(read_table(sample.file, sample.spelling, [column]))
-    if found in _FLAG_PAIRS or (len(found) == 2 and _FLAG_NAME.search(name)):
-        return " and ".join(map(repr, sorted(found)))
-    return None
-
-
-def _amounts(sample: RawTable, column: str) -> pl.Series:
-    """With 0 for what is not a number. Only signs matter here, so either decimal mark will do."""
-    drop_currency_sign(sample, column)
-    numbers = cell_numbers(sample, column, ".").fill_null(cell_numbers(sample, column, ","))
-    return numbers.fill_nan(0).fill_null(0)
-
-
-def _take_turns(amounts: pl.Series, others: pl.Series) -> bool:
-    """Whether nearly every row has one of the two amounts, and hardly any has both."""
-    beside_none, beside_some = others.filter(amounts == 0), others.filter(amounts != 0)
-    # A column of 0s and 1s is no amount, though it may say why a row has none.
-    is_amount = beside_none.filter(beside_none != 0).n_unique() > 1
-    fills_gaps = (beside_none == 0).sum() <= _RARE * len(beside_none)
-    stays_out = (beside_some != 0).sum() < _RARE * len(beside_some)
-    return is_amount and fills_gaps and stays_out
+FORMAT = LedgerFormat(lambda source: source)

@@ -6,11 +6,16 @@ from typing import Literal
 from pydantic import BaseModel
 
 from aml_pipeline.errors import UserError
+from aml_pipeline.settings.bookings import DebitSign
 from aml_pipeline.settings.sources import LedgerSource
 
 SETTLED = ("date_order", "decimal_mark")  # the settings that a convention can stand in for
 # The numbers of one file prove their own decimal mark, so that alone may differ between files.
-_BINDING = {"date_order": "dates are", "currency_sign": "amounts are in"}
+_BINDING = {
+    "date_order": "dates are",
+    "currency_sign": "amounts are in",
+    "debit_sign": "debits are",
+}
 
 # What goes with each of SETTLED in a locale: the mark within a date, and the one between fields.
 Marks = dict[str, str | None]
@@ -27,8 +32,13 @@ class Conventions(BaseModel):
     date_order: Literal["day_first", "month_first", "mixed"] | None = None
     decimal_mark: Literal[".", ",", "mixed"] | None = None
     currency_sign: str | None = None
+    debit_sign: Literal[DebitSign, "mixed"] | None = None  # of bookings
     is_numeric: dict[str, bool] = {}  # by attribute
     marks: Marks = {}  # of the files that settled each convention
+
+    @property
+    def usual_debit_sign(self) -> DebitSign | None:
+        return None if self.debit_sign == "mixed" else self.debit_sign
 
     def fitting(self, marks: Marks) -> list[str]:
         """A file with other marks was saved in another locale, and may follow neither."""

@@ -6,16 +6,23 @@ from pathlib import Path
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
+from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.sources import (
+    BookingsSource,
+    LedgerColumns,
+    LedgerSource,
+    PaymentsSource,
+)
 from aml_pipeline.sources import attributes
 from aml_pipeline.sources.aliases import with_account_ids
-from aml_pipeline.sources.bookings import refuse_bookings
+from aml_pipeline.sources.booking_signs import refuse_bookings
 from aml_pipeline.sources.conventions import Conventions
 from aml_pipeline.sources.exports import number_exports
 from aml_pipeline.sources.files import find_tables, listed_files
 from aml_pipeline.sources.label_file import find_label_paths
 from aml_pipeline.sources.layout import LedgerFormat
 from aml_pipeline.sources.ledger_labels import LedgerLabels
+from aml_pipeline.sources.loose_bookings import refuse_unsigned, split_off_strangers
 from aml_pipeline.sources.loose_parties import read_parties
 from aml_pipeline.sources.matching import without_rows
 from aml_pipeline.sources.overlap import RANK, replaced_rows
@@ -24,6 +31,8 @@ from aml_pipeline.sources.payment_ids import make_ids
 from aml_pipeline.sources.payment_reader import Parsed, PaymentReader
 from aml_pipeline.sources.payments import LABEL_COLUMNS, without_labels
 from aml_pipeline.sources.rule_alerts import find_rule_paths
+from aml_pipeline.sources.side_labels import labels_of_payments
+from aml_pipeline.sources.sides import Sides
 from aml_pipeline.sources.tables import BATCH, REJECTED_SCHEMA, Facts, Tables
 
 
@@ -82,12 +91,21 @@ def read_ledger(
     if trouble := reader.unlabelled | reader.refused:
         raise trouble[min(trouble)]
     rows, rejected = _join(parsed, mapped, conventions, number_exports(tables))
+    if isinstance(mapped, BookingsSource):
+        refuse_unsigned(rows, mapped, is_whole=files is None)
+        rows, strangers = split_off_strangers(rows, mapped, parties.get("accounts"))
+        rejected = pl.concat([rejected, strangers])
     unpublished = pl.selectors.by_name(RANK, *LABEL_COLUMNS)
     payments = without_rows(rows.drop(unpublished), replaced_rows(rows))
     payments = with_account_ids(payments.lazy(), parties.get("accounts")).collect()
-    merger = LedgerLabels(mapped, conventions.dated, parties)
+    merger, beside = LedgerLabels(mapped, conventions.dated, parties), dict(parties)
+    if isinstance(mapped, BookingsSource):
+        sides = Sides.of(payments, parties.get("accounts"), microseconds(mapped.pairing_window))
+        beside |= {"bookings": payments, "pairs": sides.pairs}
+        merger.name_payments(payments.lazy(), sides.pairs)
+        payments, rows = sides.payments(), labels_of_payments(rows, sides.pairs)
     found = merger.tables(payments, merger.of_column(rows), pl.concat([rejected, unread]))
-    found.frames.update(parties)
+    found.frames.update(beside)
     found.facts.counts["files"] = len(tables)
     if not labels:
         return Tables(found.frames, Facts(found.facts.clock, mapped.labelled))

@@ -4,13 +4,14 @@ from collections import Counter
 
 import polars as pl
 
-from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.settings.sources import BookingsSource, LedgerSource
 from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.label_file import check_labelled, read_label_files
 from aml_pipeline.sources.matching import compacted
 from aml_pipeline.sources.overlap import merge_labels
 from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.payments import DOUBTFUL
+from aml_pipeline.sources.side_labels import by_reference, under_payment_ids
 from aml_pipeline.sources.tables import LABEL_SCHEMA, Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
 from aml_pipeline.sources.verdicts import count_disputes, not_overridden
@@ -36,6 +37,19 @@ class LedgerLabels:
         """A label may name an account by an alias."""
         accounts = self._parties.get("accounts") if self._source.labelled == "account" else None
         return with_account_ids(labels.lazy(), accounts, ["id"]).collect()
+
+    def name_payments(self, bookings: pl.LazyFrame, pairs: pl.DataFrame) -> None:
+        """Call it first. A label file may name either side of a payment, or its reference."""
+        source = self._source
+        if not (
+            isinstance(source, BookingsSource) and source.labels and source.labelled == "payment"
+        ):
+            return
+
+        def renamed(labels: pl.DataFrame) -> pl.DataFrame:
+            return by_reference(under_payment_ids(labels, pairs), bookings, pairs)
+
+        self.listed, self._doubtful = renamed(self.listed), list(map(renamed, self._doubtful))
 
     def of_column(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The column's verdicts that count. `rows` must have every version of each of their ids."""

@@ -13,7 +13,8 @@ from itertools import chain, combinations
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.settings.sources import BookingsSource, LedgerSource
+from aml_pipeline.sources.bookings import read_bookings
 from aml_pipeline.sources.conventions import SETTLED, Conventions, Marks
 from aml_pipeline.sources.data_file import DataFile
 from aml_pipeline.sources.payments import declared_columns, read_payments, without_labels
@@ -136,6 +137,8 @@ class PaymentReader:
         self._accept(reading)
         amiss = set(origins[BATCH].gather(reading.rejected["line"]))
         payments = reading.payments.with_columns(origins[reading.payments["line"]])
+        if "is_reversal" in payments.columns:  # a file may give all of its debits the other sign
+            amiss |= set(payments.filter("is_reversal")[BATCH])
         return payments.filter(~pl.col(BATCH).is_in(amiss)), amiss
 
     def _read_alone(
@@ -184,7 +187,7 @@ class PaymentReader:
         source = self.conventions.fill_in(self.source, followed)
         table = replace(table, spelling=source, faults=list(table.faults), shown={})
         times = TimeReader(source.time_unit, self.conventions.dated)
-        payments = read_payments(table, source, times)
+        payments = read_rows(table, source, times, self.conventions)
         return _Reading(payments, table.rejected(), table.shown, marks, times.dated)
 
     def _marks(self, table: RawTable) -> Marks:
@@ -195,6 +198,14 @@ class PaymentReader:
     def _accept(self, reading: _Reading) -> None:
         self.conventions.dated = reading.dated
         self.conventions.learn(reading.shown, reading.marks)
+
+
+def read_rows(
+    table: RawTable, source: LedgerSource, times: TimeReader, conventions: Conventions
+) -> pl.DataFrame:
+    if isinstance(source, BookingsSource):
+        return read_bookings(table, source, times, conventions.usual_debit_sign)
+    return read_payments(table, source, times)
 
 
 def _number(batch: int) -> pl.Expr:

@@ -38,12 +38,34 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
 
     A payment whose label cannot be read stays, since scoring needs no label.
     """
-    columns = source.columns
-    for column in filter(None, [columns.amount, columns.amount_received]):
+    mark = find_mark(table, source)
+    fields = _read_fields(table, source, times, mark)
+    # These are not hashed, so that they change no payment's id.
+    parties = {
+        "sender": without_quotes(fields["sender"], source),
+        "receiver": apart_from_senders(without_quotes(fields["receiver"], source), source),
+    }
+    return assemble_rows(table, source, times, mark, fields, parties)
+
+
+def find_mark(table: RawTable, source: LedgerSource) -> str | None:
+    """The decimal mark. It first takes any currency sign off the amounts."""
+    for column in source.columns.amounts:
         drop_currency_sign(table, column)
     numeric = [name for name in source.attributes if name not in source.text_attributes]
-    mark = find_decimal_mark(table, [columns.amount, columns.amount_received, *numeric])
-    fields = _read_fields(table, source, times, mark)
+    return find_decimal_mark(table, [*source.columns.amounts, *numeric])
+
+
+def assemble_rows(
+    table: RawTable,
+    source: LedgerSource,
+    times: TimeReader,
+    mark: str | None,
+    fields: dict[str, pl.Series],
+    unhashed: dict[str, pl.Series],
+) -> pl.DataFrame:
+    """The sound rows of these fields, with their ids, attributes, ties and labels."""
+    columns = source.columns
     attributes = {name: read_attribute(table, name, mark) for name in source.attributes}
     ids = read_ids(table, [columns.id]) if columns.id else table.nulls(pl.String)
     verdicts, label_faults = _read_verdicts(table, source, times)
@@ -53,10 +75,7 @@ def read_payments(table: RawTable, source: LedgerSource, times: TimeReader) -> p
     fields |= {ATTRIBUTE + name: readings.text for name, readings in attributes.items()}
     fields |= {NUMBER + name: readings.number for name, readings in attributes.items()}
     fields |= {"tie": hash_content(content)} | verdicts
-    # These follow the hash, so that they change no payment's id.
-    fields["sender"] = without_quotes(fields["sender"], source)
-    fields["receiver"] = apart_from_senders(without_quotes(fields["receiver"], source), source)
-    payments = table.assemble({"id": ids} | fields)
+    payments = table.assemble({"id": ids} | fields | unhashed)
     table.faults += label_faults
     return payments
 
@@ -70,10 +89,10 @@ def _read_fields(
         "time": times.read(table, columns.time),
         "sender": read_accounts(table, columns.sender, source),
         "receiver": read_accounts(table, columns.receiver, source),
-        "amount": _read_amounts(table, columns.amount, mark, required=True),
-        "currency": _read_currencies(table, columns.currency, required=True),
-        "amount_received": _read_amounts(table, columns.amount_received, mark, required=False),
-        "currency_received": _read_currencies(table, columns.currency_received, required=False),
+        "amount": read_amounts(table, columns.amount, mark, required=True),
+        "currency": read_currencies(table, columns.currency, required=True),
+        "amount_received": read_amounts(table, columns.amount_received, mark, required=False),
+        "currency_received": read_currencies(table, columns.currency_received, required=False),
     }
 
 
@@ -105,7 +124,7 @@ def _read_verdicts(
     return verdicts | {DOUBTFUL: is_unread}, faults
 
 
-def _read_amounts(
+def read_amounts(
     table: RawTable, column: str | None, mark: str | None, required: bool
 ) -> pl.Series:
     if not column:
@@ -117,7 +136,7 @@ def _read_amounts(
     return amounts
 
 
-def _read_currencies(table: RawTable, column: str | None, required: bool) -> pl.Series:
+def read_currencies(table: RawTable, column: str | None, required: bool) -> pl.Series:
     if not column:
         return table.nulls(pl.String)
 

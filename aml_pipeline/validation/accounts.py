@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from aml_pipeline.settings.bookings import NO_COUNTERPARTY
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.values.text import holds_value
 from aml_pipeline.validation.findings import EXAMPLE_COUNT, Finding, faulty, quoted
@@ -72,7 +73,9 @@ def _two_kinds_of_party(
 def _absent_external_accounts(accounts: pl.Series, source: PaymentsSource) -> Finding:
     declared = pl.Series(source.external_accounts, dtype=pl.String)
     # A blank or a placeholder is a bad row unless it is listed, so listing one is a precaution.
-    may_be_absent = (declared == "") | ~holds_value(declared) | accounts.is_empty()
+    may_be_absent = (
+        declared.is_in(["", NO_COUNTERPARTY]) | ~holds_value(declared) | accounts.is_empty()
+    )
     absent = declared.filter(~declared.is_in(accounts.implode()) & ~may_be_absent)
     examples = [{"reason": _why_absent(name, accounts)} for name in absent.head(EXAMPLE_COUNT)]
     fix = "In `external_accounts`, write each id as the ledger has it, or remove it."

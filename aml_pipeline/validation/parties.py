@@ -4,7 +4,12 @@ import re
 
 import polars as pl
 
-from aml_pipeline.settings.sources import LedgerColumns, LedgerSource, PaymentsSource
+from aml_pipeline.settings.sources import (
+    BookingsSource,
+    LedgerColumns,
+    LedgerSource,
+    PaymentsSource,
+)
 from aml_pipeline.sources.values.text import ID_SEPARATOR
 
 _CUSTOMER = re.compile("cust|client|user|card|buyer")
@@ -16,7 +21,7 @@ _SIZEABLE_SHARE = 0.1
 
 def why_two_kinds(senders: pl.Series, receivers: pl.Series, source: PaymentsSource) -> str | None:
     """The first sign among the distinct ids of each side. None where a setting has settled it."""
-    if not isinstance(source, LedgerSource) or source.parties:
+    if not isinstance(source, LedgerSource) or isinstance(source, BookingsSource) or source.parties:
         return None
     senders, receivers = (
         ids.filter(~ids.is_in(source.external_accounts)) for ids in (senders, receivers)

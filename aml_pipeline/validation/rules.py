@@ -48,6 +48,7 @@ ADMISSION_RULES = {
     "unique_ids": "No file has one id on two different payments.",
     "no_reused_ids": "A payment with a known id looks like the one that it corrects.",
     "known_currencies": "Every payment is in a currency that has an exchange rate.",
+    "known_accounts": "Every booking is on an account that the table of accounts has.",
     "same_accounts": "No account that the ledger knows comes in another case, or with other zeros.",
 }
 # Both admission and validation check these, where a dataset has accounts, owners or customers.
@@ -63,8 +64,14 @@ PARTY_RULES = {
 # What the other rules hold cannot be read or scored as it is.
 ADMISSIBLE_RULES = [
     *("same_conventions", "meets_expectations", "plausible_dates"),
-    *("unique_ids", "no_reused_ids", "same_accounts"),
+    *("unique_ids", "no_reused_ids", "known_accounts", "same_accounts"),
 ]
+# These only warn, since every booking that they name still counts.
+SIDE_RULES = {
+    "sides_meet": "Each side of an internal payment finds the other within pairing_window.",
+    "sides_agree": "The two bookings of one reference agree on their accounts and amount.",
+    "sides_join": "Where two sides are booked apart, the first names the second's account.",
+}
 ARRIVAL_RULES = {
     "no_stray_dates": "No few rows are dated long after all others. They wait unscored.",
     "corrections_apply": "No corrections are ignored, for their file's name or their model's age.",

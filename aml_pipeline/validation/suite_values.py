@@ -24,9 +24,9 @@ def declared_reading(column: str, source: LedgerSource) -> Reading | None:
     # The first of two columns is a whole date, unless one pattern spans them both.
     has_date_column = len(columns.time) == 1 or (len(columns.time) == 2 and not source.date_format)
     declared: dict[Reading, list[str | None]] = {
-        _as_amounts: [columns.amount, columns.amount_received],
+        _as_amounts: [*columns.amounts],
         _as_times: [columns.time[0] if has_date_column else None, columns.known_at],
-        as_text: [columns.id, *columns.sender, *columns.receiver, *source.text_attributes],
+        as_text: [*columns.ids, *source.text_attributes],
     }
     for reading, names in declared.items():
         if column_key(column) in [column_key(name) for name in names if name]:

@@ -92,8 +92,7 @@ def test_customers_and_terminals_with_like_numbers_stay_apart(tmp_path):
     [
         ("Datum,Von,An,Betrag", f"{DAY},k1,k2,1.5", ["time", "sender", "receiver", "amount"]),
         ("date,customer,age,amount", f"{DAY},k1,3,1.5", ["sender", "receiver"]),
-        ("date,account,counterparty,amount", f"{DAY},k1,k2,1.5", ["sender", "receiver"]),
-        ("date,account,debit,credit", f"{DAY},k1,7.5,", ["sender", "receiver", "amount"]),
+        ("date,account,counterparty,amount", f"{DAY},k1,k2,1.5", ["direction"]),
         ("opened_on,from,to,amount", f"{DAY},k1,k2,1.5", ["time"]),
         ("time,from,to,amount", "10:15,k1,k2,1.5", ["time"]),
         ("month,day,from,to,amount", "5,17,k1,k2,1.5", ["time"]),
