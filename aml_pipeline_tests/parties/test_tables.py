@@ -192,7 +192,7 @@ def test_a_models_card_names_no_place_of_the_tables(bank):
         accounts=TABLES["accounts"] | {"path": "private.csv"},
         owners=TABLES["owners"] | {"path": "s3://private/owners.csv"},
         customers=TABLES["customers"] | query,
-        rules={"path": "private/rules.csv", "id": "customer_id"},
+        rules={"path": "private/rules.csv", "id": "customer_id", "active_from": "day"},
     ).run.settings.source
     assert "private" not in str(describe_source(source))
     assert type(source)(**describe_source(source)).customers.attributes == ["segment", "turnover"]
