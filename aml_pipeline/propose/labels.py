@@ -82,7 +82,7 @@ def propose_verdicts(columns: Columns, case: str) -> dict[str, Any]:
     layout, interview = columns.layout, columns.interview
     labels = {"path": layout.path, "id": case}
     if layout.has("label") or layout.has("possible_label"):
-        labels["label"] = take_label(columns) or columns.ask("label")
+        labels["label"] = take_label(columns) or _take_outcome(columns) or columns.ask("label")
     labels |= columns.take_roles("known_at", "active_from", "active_to", "typology")
     meanings = propose_meanings(layout, labels["label"], interview) if "label" in labels else {}
     if "label" not in labels:
@@ -95,6 +95,14 @@ def propose_verdicts(columns: Columns, case: str) -> dict[str, Any]:
         labels["missing"] = interview.decide(Question("labels.missing", wanted, choices))
         interview.stand_ins["labels.missing"] = "unknown"
     return {"labels": labels} | meanings
+
+
+def _take_outcome(columns: Columns) -> str | None:
+    """Beside the date of a verdict, a name such as `outcome` needs no usual values to prove it."""
+    layout = columns.layout
+    named = best_named("possible_label", columns.free()) if layout.has("known_at") else []
+    is_evident = len(named) == 1 and layout.values(named[0]).n_unique() <= MOST_LABEL_VALUES
+    return columns.claim(named[0]) if is_evident else None
 
 
 def _may_hold_labels(layout: Layout) -> bool:
