@@ -104,7 +104,7 @@ class PartyIntake:
         spelling = settings.spelling(self.source).model_dump(
             include=set(ValueSpelling.model_fields)
         )
-        return value_digest([own, spelling, self.standards.retention])
+        return value_digest([own, spelling, self.source.calendar_zone, self.standards.retention])
 
     def _for_models(self, settings: PartyFile) -> list[str]:
         if not isinstance(settings, CustomersFile):

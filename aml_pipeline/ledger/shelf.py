@@ -30,7 +30,8 @@ SCORED = "scored.txt"  # names the ledger that the champion scores, for a model 
 def meaning_of(source: PaymentsSource) -> dict[str, Any]:
     """The settings that decide what a row of the source means. Never change this recipe."""
     mapped = mapped_source(source)
-    return {
+    zone = source.zone_of_dates
+    return ({} if zone == "UTC" else {"zone_of_dates": zone}) | {
         "format": source.format,
         "columns": mapped.columns.model_dump(exclude=set(LABEL_FIELDS), exclude_none=True),
         "attributes": sorted(mapped.attributes),

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -104,6 +106,21 @@ class PaymentsSource(Table, Source):
                 "column of its date in rules.active_from, or set rules.of if it names payments"
             )
         return self
+
+    @property
+    def calendar_zone(self) -> str:
+        is_calendar = self.unit != "payment" and self.review_period in CALENDAR_PERIODS
+        return self.time_zone if is_calendar else "UTC"
+
+    @property
+    def zone_of_dates(self) -> str:
+        """A payment's bare date is the later of two midnights, the calendar's and UTC's.
+
+        That moment lies in the right review period, and also in the right night, which is in UTC.
+        """
+        zone = ZoneInfo(self.calendar_zone)
+        is_west = datetime(2000, 1, 1, tzinfo=zone) > datetime(2000, 1, 1, tzinfo=UTC)
+        return self.calendar_zone if is_west else "UTC"
 
     @property
     def ruled(self) -> Labelled:

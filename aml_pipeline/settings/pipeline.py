@@ -19,6 +19,7 @@ from aml_pipeline.settings.operations import (
     ShadowSettings,
 )
 from aml_pipeline.settings.registry import SECTIONS, section_of
+from aml_pipeline.settings.review_periods import longest_review
 from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
 
 FeatureSet = Literal["lf", "af"]
@@ -153,11 +154,10 @@ class _Settings(Section):
     @property
     def stale_after(self) -> timedelta:
         """How long no scores may be issued. Accounts get theirs once a review period."""
-        waits = [self.scoring.fresh_within]
-        if isinstance(self.source, PaymentsSource) and self.source.unit != "payment":
-            review = self.source.review_period
-            waits.append({"month": "31d", "week": "7d"}.get(review, review))
-        return timedelta(microseconds=sum(map(microseconds, waits)))
+        wait, source = microseconds(self.scoring.fresh_within), self.source
+        if isinstance(source, PaymentsSource) and source.unit != "payment":
+            wait += 0 if self.scoring.trailing else longest_review(source.review_period)
+        return timedelta(microseconds=wait)
 
     @model_validator(mode="after")
     def _retraining_can_be_judged(self) -> Self:
@@ -168,6 +168,17 @@ class _Settings(Section):
             )
         if (self.schedule or self.drift.retrain) and self.split.protocol != "temporal":
             raise ValueError("retraining on its own needs split.protocol: temporal")
+        return self
+
+    @model_validator(mode="after")
+    def _trailing_windows_have_reviews(self) -> Self:
+        source = self.source
+        if not self.scoring.trailing:
+            return self
+        if not (isinstance(source, PaymentsSource) and source.has_review_periods):
+            raise ValueError("scoring.trailing needs accounts or customers with review periods")
+        if 2 * microseconds(self.period) > longest_review(source.review_period):
+            raise ValueError("scoring.trailing needs a period of at most half a review_period")
         return self
 
     @model_validator(mode="after")

@@ -11,6 +11,7 @@ from aml_pipeline.settings.clock import DAY, HOUR, SECOND, WEEK, Clock, microsec
 
 CalendarUnit = Literal["month", "week"]
 CALENDAR_PERIODS: tuple[CalendarUnit, ...] = ("month", "week")
+_LONGEST = {"month": 31 * DAY, "week": WEEK}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -23,6 +24,11 @@ def checked_review_period(text: str) -> str:
         if not length:
             raise ValueError("write month, week, or a duration longer than 0, such as 7d")
     return text
+
+
+def longest_review(setting: str) -> int:
+    """The length of the longest period that this value of `review_period` gives."""
+    return _LONGEST[setting] if setting in _LONGEST else microseconds(setting)
 
 
 class ReviewPeriods(ABC):
@@ -80,7 +86,7 @@ class CalendarPeriods(ReviewPeriods):
     @property
     def longest(self) -> int:
         end_of_summer_time = 0 if self.time_zone == "UTC" else HOUR
-        return (31 * DAY if self.unit == "month" else WEEK) + end_of_summer_time
+        return _LONGEST[self.unit] + end_of_summer_time
 
     def span(self, time: int) -> tuple[int, int]:
         return self._span_of_day(self._day(time))

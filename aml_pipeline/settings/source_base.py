@@ -90,6 +90,21 @@ class Spelling(ValueSpelling):
             )
         return self
 
+    @property
+    def zone_of_dates(self) -> str:
+        """The zone in which a date without a time of day begins at midnight."""
+        return "UTC"
+
+
+class _SideSpelling(Spelling):
+    """The spelling of a table beside the payments, whose dates follow the dataset's calendar."""
+
+    calendar_zone: str = Field(exclude=True)
+
+    @property
+    def zone_of_dates(self) -> str:
+        return self.calendar_zone
+
 
 class Source(Spelling):
     """What every format has."""
@@ -100,6 +115,11 @@ class Source(Spelling):
         description="What a numeric time counts: millisecond, second, minute, hour, day or week. "
         "A ledger must name it, until a trained model does. A graph's time step is a day.",
     )
+
+    @property
+    def calendar_zone(self) -> str:
+        """The zone whose calendar the review periods follow."""
+        return "UTC"
 
     def with_default_unit(self, unit: TimeUnit | None) -> Self:
         """These settings, with `unit` where they name none."""
@@ -133,7 +153,8 @@ class SideFile(Table, ValueSpelling):
             known = self.illicit_values + self.licit_values
             spelling["unknown_values"] = [v for v in dataset.unknown_values if v not in known]
         # The file's unknown values may mean something else in the dataset's label column.
-        return Spelling.model_construct(**spelling)
+        zone = dataset.calendar_zone if isinstance(dataset, Source) else "UTC"
+        return _SideSpelling.model_construct(**spelling, calendar_zone=zone)
 
 
 class LabelFile(SideFile, Spelling):

@@ -37,6 +37,7 @@ class SourceTables(Step):
 
     def inputs(self) -> dict[str, Any]:
         source = self.run.settings.source.model_dump(exclude=_NOT_FOR_READING)
+        source["calendar_zone"] = self.run.settings.source.calendar_zone
         # What is held fails validation only while the source still has it.
         ledger = self.run.ledger and [
             self.run.ledger.digest,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from aml_pipeline.errors import UserError
-from aml_pipeline.settings.clock import DAY, SECOND, UNIT_LENGTHS, TimeUnit
+from aml_pipeline.settings.clock import DAY, HOUR, SECOND, UNIT_LENGTHS, TimeUnit
 from aml_pipeline.sources.raw_table import RawTable, UnsettledError
 from aml_pipeline.sources.values import compact_dates, dates
 from aml_pipeline.sources.values.numbers import cell_numbers, find_decimal_mark, parse_numbers
@@ -169,7 +169,7 @@ def _parse_as_found(table: RawTable, column: str, text: pl.Series, bare_date_at:
     clock = per_distinct(hours, dates.parse_times_of_day).struct
     local = midnight + clock.field("since_midnight")
     moments = (local - clock.field("offset")).fill_null(_from_zone(local, table.spelling.time_zone))
-    return moments.zip_with(hours.is_not_null(), midnight + bare_date_at)
+    return moments.zip_with(hours.is_not_null(), _bare_dates(table, midnight, bare_date_at))
 
 
 def _split(text: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -210,7 +210,16 @@ def _parse_as_told(table: RawTable, text: pl.Series, pattern: str, bare_date_at:
         return times
     if any(code in pattern for code in ("%H", "%I", "%T", "%R")):
         return _from_zone(times, table.spelling.time_zone)
-    return times + bare_date_at
+    return _bare_dates(table, times, bare_date_at)
+
+
+def _bare_dates(table: RawTable, midnights: pl.Series, bare_date_at: int) -> pl.Series:
+    """The first or the last microsecond of each day."""
+    zone, local = table.spelling.zone_of_dates, midnights + bare_date_at
+    if zone == "UTC":
+        return local
+    # Where summer time skips midnight, the day begins an hour later.
+    return _from_zone(local, zone).fill_null(_from_zone(local + HOUR, zone))
 
 
 def _from_zone(local: pl.Series, zone: str) -> pl.Series:
