@@ -42,8 +42,15 @@ def test_dates_and_times_fall_in_the_month_of_their_zone(tmp_path, zone):
     ids = data.cases.table["case_id"]
     months = [("a", 9), ("b", 10), ("c", 10), ("d", 10), ("e", 9), ("e", 10), ("e", 11)]
     assert sorted(ids) == [f"{name}@2025-{month:02}-01" for name, month in months]
-    assert ids.gather(kind.labels(tables, data.cases, data.ledger)["row"]).to_list() == ["e@2025-10-01"]
+    assert ids.gather(kind.labels(tables, data.cases, data.ledger)["row"]).to_list() == [
+        "e@2025-10-01"
+    ]
 
-    rows = pl.DataFrame([("A1", *kind.subject("e@2025-10-01"))], ["alert_id", "id", "first", "last"], orient="row")
+    rows = pl.DataFrame(
+        [("A1", *kind.subject("e@2025-10-01"))], ["alert_id", "id", "first", "last"], orient="row"
+    )
     SheetLayout.of(source, tables.facts.clock).write(rows, tmp_path / "sheet.csv")
-    assert pl.read_csv(tmp_path / "sheet.csv").select("from", "to").row(0) == ("2025-10-01", "2025-10-31")
+    assert pl.read_csv(tmp_path / "sheet.csv").select("from", "to").row(0) == (
+        "2025-10-01",
+        "2025-10-31",
+    )
