@@ -246,6 +246,27 @@ def alerts(
     export_alerts(config, name, out, since, history, verdicts)
 
 
+@aml.command()
+@click.argument("name")
+@click.option("--purpose", required=True, type=click.Choice(["audit"]), help="What it is for.")
+@click.option("--size", required=True, type=click.IntRange(2), help="How many cases to draw.")
+@click.option("--out", required=True, help="A .parquet or .csv file to write, here or in s3://.")
+@click.option("--since", metavar="DATE", help="The first period. [default: the test window's]")
+@click.option("--until", metavar="DATE", help="The last period. [default: the latest scored]")
+@click.option("--seed", type=click.IntRange(0), help="[default: a random one, which is recorded]")
+@_set
+@_config
+def sample(name: str, purpose: str, config: Path | None, **choices: Any) -> None:
+    """Write a sheet of cases to review.
+
+    An audit draws scored cases at random, from both sides of the threshold. Once its sheet is
+    filled in, the next run estimates the precision and recall of the whole population.
+    """
+    from aml_pipeline.commands.sampling import draw_audit_sample
+
+    draw_audit_sample(config, name, **choices)
+
+
 @aml.command(context_settings={"ignore_unknown_options": True})  # an id may start with a minus
 @click.argument("name")
 @click.argument("identity", metavar="ID")

@@ -66,7 +66,7 @@ class BucketDestination(Destination):
             self._client.download(present, folder / "present")
             return file_digest(folder / "present")
 
-    def _is_found_by(self, pattern: Pattern) -> bool:
+    def is_found_by(self, pattern: Pattern) -> bool:
         from aml_pipeline.sources.bucket_tree import would_read
 
         try:

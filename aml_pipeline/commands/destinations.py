@@ -82,7 +82,7 @@ class Destination:
 
     def _check_is_no_input(self) -> None:
         for reader, pattern in self._inputs():
-            if self._is_found_by(pattern):
+            if self.is_found_by(pattern):
                 raise UserError(
                     f"{self} is or would become an input of {reader}, which reads {pattern}. "
                     "Choose another place."
@@ -110,7 +110,7 @@ class Destination:
         for name, settings in sources.items():
             patterns = _patterns(settings, self.home.settings_file.parent)
             takes_sheet = _LABELS in patterns and _label_columns(settings) == sheet_columns
-            if takes_sheet and self._is_found_by(patterns[_LABELS]):
+            if takes_sheet and self.is_found_by(patterns[_LABELS]):
                 continue  # a label file is not read as payments, even in their folder
             # Other datasets may share a simulated bank, but none is given one unasked.
             if self.simulated_for == name or (self.simulated_for and self.path.exists()):
@@ -118,7 +118,7 @@ class Destination:
             yield from ((f"dataset {name}", pattern) for pattern in patterns.values())
         yield from (("this command", pattern) for pattern in self.also_read)
 
-    def _is_found_by(self, pattern: Pattern) -> bool:
+    def is_found_by(self, pattern: Pattern) -> bool:
         try:
             return isinstance(pattern, Path) and would_find(pattern, self.path.absolute())
         except (PermissionError, UserError):

@@ -1,7 +1,6 @@
 """`aml score`, `aml alerts` and `aml explain`."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from aml_pipeline.commands.bucket_destinations import check_format, destination_
 from aml_pipeline.commands.console import progress_on_stderr
 from aml_pipeline.commands.destinations import Destination, source_patterns
 from aml_pipeline.commands.ledger import refuse_held
+from aml_pipeline.commands.moments import read_moment
 from aml_pipeline.commands.nights import following_night
 from aml_pipeline.engine.activity import at_work
 from aml_pipeline.errors import CorrectionsWaitError, OutageError, UserError
@@ -21,7 +21,7 @@ from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.scoring.given_files import score_files
 from aml_pipeline.scoring.issued import read_scores
-from aml_pipeline.settings.clock import Clock, parse_moment
+from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
 
@@ -125,7 +125,7 @@ def export_alerts(
     clock = archive.card(archive.champion()).cases.clock
     records = sorted(archive.alerts.all(), key=lambda record: -record.summary["period"])
     if since:
-        start = clock.read(_moment(since, "--since"), "--since")
+        start = clock.read(read_moment(since, "--since"), "--since")
         records = [r for r in records if r.summary["period"] + r.summary["period_length"] > start]
     standing = current_alerts(records)
     if verdicts:
@@ -158,17 +158,10 @@ def _write_sheet(
 def explain_account(config: Path | None, dataset: str, identity: str, as_of: str | None) -> None:
     from aml_pipeline.scoring.explain import explain
 
-    moment = _moment(as_of, "--as-of") if as_of else None
+    moment = read_moment(as_of, "--as-of") if as_of else None
     click.echo(explain(_archive(Home.locate(config), dataset), identity, moment))
 
 
 def _archive(home: Home, dataset: str) -> Archive:
     home.settings(dataset)  # refuses a name that is not a dataset
     return Archive(home, dataset)
-
-
-def _moment(text: str, option: str) -> float | date:
-    try:
-        return parse_moment(text)
-    except ValueError as error:
-        raise UserError(f"{option} is {text!r}: {error}.") from None

@@ -68,6 +68,7 @@ def _figures(cases: pl.DataFrame, fewest: int) -> Figures:
         "cases": len(cases),
         "alert_rate": cases["alerted"].mean(),
         "flagged_rate": cases["flagged"].mean(),
+        "about": "all cases" if len(labelled) == len(cases) else "labelled cases",
         "labels": len(labelled),
         "illicit_labels": len(illicit),
         "precision": flagged.mean() if len(flagged) >= fewest else None,

@@ -22,7 +22,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.package import Package, Scored
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.monitoring.profiles import profile_periods
-from aml_pipeline.scoring.performance import PERIODS, Performance
+from aml_pipeline.scoring.performance import PERIODS, POPULATION, Performance
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.settings.layers import flatten
 from aml_pipeline.tracking.tracked import TrackedStep
@@ -100,6 +100,7 @@ class Report(TrackedStep):
                 record.summary for _, record in sorted(Archive.of(run).latest_scores().items())
             ],
             performance=Performance(run).output().json(PERIODS),
+            issued_population=Performance(run).output().json(POPULATION),
             rules_comparison=self._comparison and self._comparison.answer(),
             decisions=Archive.of(run).standing().decisions,
             champion=Archive.of(run).standing().champion,

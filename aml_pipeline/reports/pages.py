@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from aml_pipeline.reports.flows import flow_picture
+from aml_pipeline.reports.population import ranged
 
 
 @cache
@@ -23,6 +24,7 @@ def _environment() -> Environment:
         "money": lambda value: "" if value is None else f"{value:,.2f}",
         "count": lambda value: f"{value:,}" if type(value) is int else value,
         "png": lambda image: f"data:image/png;base64,{base64.b64encode(image).decode()}",
+        "ranged": ranged,
         "flow_picture": flow_picture,
     }
     return environment

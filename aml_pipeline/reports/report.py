@@ -39,6 +39,7 @@ class ReportContent:
     alerts: list[Alert]
     issued: list[ScoresSummary]
     performance: list[dict[str, Any]]
+    issued_population: dict[str, Any]
     rules_comparison: dict[str, Any] | None
     decisions: list[Decision]
     champion: int | None
@@ -101,5 +102,7 @@ def _limits(findings: ReportContent) -> list[str]:
         "Labels show the laundering that was found. The figures say nothing of other kinds, and on "
         "simulated data nothing of real data.",
         "Reasons say which of a case's own features moved the score. They are no proof of a crime.",
-        "Fairness across groups of customers is not assessed.",
+        "Figures by customer attribute show differences between groups, but not their causes."
+        if findings.selected["by_attribute"]
+        else "Fairness across groups of customers is not assessed.",
     ]

@@ -48,9 +48,9 @@ class SheetLayout:
         return cls(labels, labelled, labels.spelling(source), clock)
 
     def write(self, rows: pl.DataFrame, path: Path, origin: str = "alerts") -> None:
-        """`rows` has `alert_id`, `id`, and the `first` and `last` time of the activity."""
+        """`rows` has `id`, the `first` and `last` time of the activity, and perhaps `alert_id`."""
         labels, blank = self.labels, pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-        columns = {"alert_id": rows["alert_id"]}
+        columns = {"alert_id": rows["alert_id"]} if "alert_id" in rows.columns else {}
         filled = dict(zip(labels.id, split_ids(rows["id"], labels.id), strict=True))
         for name, times in ((labels.active_from, rows["first"]), (labels.active_to, rows["last"])):
             if name:

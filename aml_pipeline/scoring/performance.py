@@ -14,6 +14,7 @@ from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.engine.step import Outcome
 from aml_pipeline.evaluation.metrics import (
     AT_BUDGET,
+    Figures,
     all_figures,
     labelled_figures,
     without_false_recall,
@@ -21,16 +22,19 @@ from aml_pipeline.evaluation.metrics import (
 from aml_pipeline.evaluation.selection import describe_labels
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import ScoresRecord
-from aml_pipeline.scoring.issued import read_scores
+from aml_pipeline.reports.population import population_numbers
+from aml_pipeline.scoring.issued import read_scores, scan_scores
 from aml_pipeline.tracking.tracked import TrackedStep
+from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import TABLE, CaseTable
 from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
+from aml_pipeline.training.population import issued_figures
 from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
     from aml_pipeline.tracking.tracker import TrackedRun
 
-PERIODS = "periods.json"
+PERIODS, POPULATION = "periods.json", "population.json"
 
 
 class Performance(TrackedStep):
@@ -53,6 +57,7 @@ class Performance(TrackedStep):
         return self.params() | {
             "scores": [record.digest() for record in self._records],
             "labels": SplitCases(self.run).output().digest(parts_file(self.run.settings.seeds[0])),
+            "audit": Audit.of(self.run).inputs(),
             "cases": CaseTable(self.run).output().digest(TABLE),
             "origins": are_selected(self.run) and origins_digest(self.run),
         }
@@ -71,7 +76,9 @@ class Performance(TrackedStep):
                 recent.append(labelled)
                 illicit += int(labelled["label"].sum())
         (folder / PERIODS).write_text(json.dumps(periods[::-1]))
-        summary: Summary = {"mature_periods": len(periods)}
+        population = self._population()
+        (folder / POPULATION).write_text(json.dumps(population))
+        summary: Summary = {"mature_periods": len(periods), **population_numbers(population)}
         if measured and (about := describe_labels(pl.concat(cases for _, cases in measured))):
             summary["about"] = about["text"]
         if illicit >= self.params()["min_illicit"]:
@@ -81,6 +88,15 @@ class Performance(TrackedStep):
             ]
             summary["tested_average_precision"] = tested.get("average_precision")
         return summary
+
+    def _population(self) -> Figures:
+        issued = [
+            scan_scores(record).select(
+                "case_id", "flagged", "alerted", period=pl.lit(record.summary["period"], pl.Int64)
+            )
+            for record in self._records
+        ]
+        return issued_figures(self.run, issued)
 
     def _mature_cases(self) -> list[tuple[ScoresRecord, pl.DataFrame]]:
         """Of each period that has a mature label."""

@@ -16,15 +16,18 @@ from aml_pipeline.engine.progress import Reporter
 from aml_pipeline.engine.step import Markdown, Outcome
 from aml_pipeline.evaluation.alert_rule import PARTIES, AlertRule
 from aml_pipeline.evaluation.comparison import Result, compare, select
-from aml_pipeline.evaluation.metrics import AT_BUDGET, HEADLINE, measure
+from aml_pipeline.evaluation.metrics import AT_BUDGET, HEADLINE, Figures, measure
+from aml_pipeline.reports.population import population_numbers, population_sentence
 from aml_pipeline.reports.tables import comparison_markdown, percent
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.tracking.tracked import TrackedStep
+from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import TABLE, CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.grid import Grid, skipped_budgets
 from aml_pipeline.training.names import variants
 from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
+from aml_pipeline.training.population import NO_AUDIT, population_figures, population_inputs
 from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
@@ -56,6 +59,7 @@ class Evaluation(TrackedStep):
             "cases": [CaseTable(run).output().digest(TABLE), CaseLabels(run).output().digest()],
             "settings": [settings.period, settings.split.protocol, self._fewest_labels],
             "alerts": [settings.alerts.budget, settings.alerts.threshold],
+            "population": population_inputs(run),
             "skipped": list(skipped_budgets(run).values()),
             "origins": are_selected(run) and origins_digest(run),
         }
@@ -71,16 +75,28 @@ class Evaluation(TrackedStep):
                 reporter(len(by_cell), len(self.cells), {})
         results = [by_cell[cell] for cell in self.cells]
         selected = select(results)
-        selected["selected"] = True
+        chosen = self.cells[results.index(selected)]
+        selected |= {"selected": True} | self._population(chosen)
         (folder / RESULTS).write_text(json.dumps(results))
         rows, protocol = compare(results), self.run.settings.split.protocol
-        notes = [comparison_markdown(rows, protocol), *skipped_budgets(self.run).values()]
-        (folder / _COMPARISON).write_text("\n\n".join(notes), encoding="utf-8")
+        notes = [
+            comparison_markdown(rows, protocol),
+            population_sentence(selected),
+            *skipped_budgets(self.run).values(),
+        ]
+        (folder / _COMPARISON).write_text("\n\n".join(filter(None, notes)), encoding="utf-8")
         for name, image in charts.comparison_charts(rows, selected, protocol).items():
             (folder / f"{name}.png").write_bytes(image)
         figures = {f"selected_test_{name}": value for name, value in headline(selected).items()}
-        named = {"selected": self.cells[results.index(selected)].run_name}
-        return named | whom(selected) | figures
+        named = {"selected": chosen.run_name}
+        return named | whom(selected) | figures | population_numbers(selected)
+
+    def _population(self, cell: Cell) -> Figures:
+        if not (Audit.of(self.run).returned or CaseTable(self.run).recipe().knows_customers):
+            return NO_AUDIT | {"by_attribute": []}
+        rule = AlertRule.of(self.run.settings.alerts, cell.output().summary["threshold"])
+        cases = self.case_table(cell.seed).with_columns(score=cell.scores()["scores"])
+        return population_figures(cell, rule.apply(cases))
 
     def case_table(self, seed: int) -> pl.DataFrame:
         cases, period = CaseTable(self.run).load(), microseconds(self.run.settings.period)
