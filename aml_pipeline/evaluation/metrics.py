@@ -57,7 +57,7 @@ def measure(cases: pl.DataFrame, fewest_labels: int) -> dict[str, Any]:
     labels are selected, `cases` also has their `origin`, and the result says whom it is `about`.
     """
     of_periods = cases_of_test_periods(cases)
-    alerts, about = of_periods.filter("alerted")["label"], _about_test(of_periods)
+    alerts, about = of_periods.filter("alerted")["label"], about_test(of_periods)
     unlabelled = {"unlabelled_share_at_budget": _share(alerts.null_count(), len(alerts))}
     labelled = cases.filter(IS_TESTED).drop_nulls("label")
     illicit = labelled.filter(label=1)
@@ -85,7 +85,7 @@ def measure(cases: pl.DataFrame, fewest_labels: int) -> dict[str, Any]:
     } | ({"about": about} if about else {})
 
 
-def _about_test(cases: pl.DataFrame) -> About | None:
+def about_test(cases: pl.DataFrame) -> About | None:
     """A random split keeps unlabelled cases out of the test, but they were passed over too."""
     if "origin" not in cases.columns:
         return None

@@ -16,19 +16,22 @@ def infer_origins(verdicts: pl.DataFrame) -> pl.DataFrame:
     """The `row` and `origin` of each case, from a row for each verdict and each case it covers.
 
     `verdicts` has the `verdict`'s number and its declared `origin`, and says whether the case was
-    `ruled`, `drawn` or `alerted`. A verdict that one case led to has that origin for all of them.
+    `ruled`, `drawn` or `alerted`. A verdict that one case led to has that origin for its other
+    cases too, unless the rules alerted them.
     """
 
     def led_to(column: str) -> pl.Expr:
         return pl.col(column).any().over("verdict")
 
     inferred = (
-        pl.when(led_to("ruled"))
+        pl.when("ruled")
         .then(pl.lit("rules"))
         .when(led_to("drawn"))
         .then(pl.lit("audit"))
         .when(led_to("alerted"))
         .then(pl.lit("alerts"))
+        .when(led_to("ruled"))
+        .then(pl.lit("rules"))
         .otherwise(pl.lit("other"))
     )
     origin = pl.col("origin").cast(pl.String).fill_null(inferred).cast(_PRECEDENCE)

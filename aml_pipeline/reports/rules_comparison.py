@@ -63,8 +63,8 @@ def _droppable(found: dict[str, Any]) -> Passage:
     if found["cut"] is None:
         return Passage(heading, "None: validation holds no confirmed alert to choose a cut on.")
     text = (
-        f"The cut is a score of {found['cut']:.3g}. It was chosen on validation, which holds "
-        f"{found['cut_chosen_on']:,} confirmed, and is measured here on the test. "
+        f"The cut is a score of {found['cut']:.3g}. It was chosen on validation's scores of "
+        f"{found['cut_chosen_on']:,} earlier confirmed cases, and is measured here on the test. "
         f"{_judge_miss_rate(found, rate)} An open alert may yet be confirmed. A case counts "
         "under each scenario that fired on it."
     )

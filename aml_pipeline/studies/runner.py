@@ -13,7 +13,7 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.engine.step import Step
 from aml_pipeline.errors import UnsuitedError, UserError
 from aml_pipeline.evaluation.comparison import Result
-from aml_pipeline.evaluation.metrics import IS_TESTED, has_evidence
+from aml_pipeline.evaluation.metrics import IS_TESTED, about_test, has_evidence
 from aml_pipeline.studies.cells import StudyCell
 from aml_pipeline.studies.design import Study, Variant
 from aml_pipeline.studies.estimate import announcement
@@ -22,6 +22,7 @@ from aml_pipeline.tracking.children import track_all
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.features import CaseSequences, Features
 from aml_pipeline.training.grid import skipped_budgets
+from aml_pipeline.training.origins import are_selected, case_origins
 from aml_pipeline.training.split import SplitCases
 
 if TYPE_CHECKING:
@@ -117,8 +118,16 @@ class Runner:
     def _check_test_labels(self, run: Run) -> None:
         """A study exists for its figures, so it gives them, with a warning, on few labels."""
         settings = run.settings
-        test = SplitCases(run).parts(settings.seeds[0]).filter(IS_TESTED)
-        labels = test["label"].drop_nulls().to_numpy()
+        cases = SplitCases(run).parts(settings.seeds[0])
+        if are_selected(run) and (about := about_test(cases.with_columns(case_origins(run)))):
+            if about["recall_withheld"]:
+                raise UserError(
+                    "our own alerts or audits supplied reports in its test, so recall and F1 "
+                    "would flatter. Point `labels.path` at the other labels with --set."
+                )
+            if about["origins"]["other"] < about["labelled"]:
+                self.skipped[about["text"]] = None
+        labels = cases.filter(IS_TESTED)["label"].drop_nulls().to_numpy()
         held = f"test holds {labels.sum():,} illicit and {np.sum(labels == 0):,} licit labels"
         if not has_evidence(labels, 1):
             raise UserError(f"its {held}, and needs both.")

@@ -15,6 +15,7 @@ from aml_pipeline.engine.run import Run
 from aml_pipeline.evaluation.origins import ORIGIN, infer_origins
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.samples import audit_samples, drawn_cases
+from aml_pipeline.model.summaries import AlertsRecord
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.sources.tables import whole
@@ -94,13 +95,19 @@ def _find_origins(run: Run) -> pl.DataFrame:
 
 def alerted_cases(run: Run) -> pl.DataFrame:
     """Each case that an issued alert has held, and the `version` of the first model to raise it."""
-    issues = [
-        pl.scan_parquet(record.path("alerts.parquet"), glob=False)
-        .select(case_id=pl.col("case_ids").explode(empty_as_null=False))
-        .with_columns(version=pl.lit(record.summary["version"], pl.Int64))
-        for record in Archive.of(run).alerts.all()
-    ]
-    return pl.concat([_ALERTED.to_frame().lazy(), *issues]).group_by("case_id").min().collect()
+    archive = Archive.of(run)
+    issues = [_cases_of_issue(archive, record) for record in archive.alerts.all()]
+    return pl.concat([_ALERTED.to_frame(), *issues]).group_by("case_id").min()
+
+
+def _cases_of_issue(archive: Archive, record: AlertsRecord) -> pl.DataFrame:
+    """An alert on a trailing window is about the review periods that the window overlaps."""
+    version = record.summary["version"]
+    alerts = pl.read_parquet(record.path("alerts.parquet"), columns=["case_ids"], glob=False)
+    ids = alerts["case_ids"].explode(empty_as_null=False).to_list()
+    reviewed_as = archive.card(version).kind.reviewed_as
+    cases = pl.Series([case for one in ids for case in reviewed_as(one)], dtype=pl.String)
+    return cases.to_frame("case_id").with_columns(version=pl.lit(version, pl.Int64))
 
 
 def _was_trained_with(run: Run, verdicts: pl.DataFrame) -> pl.Series:

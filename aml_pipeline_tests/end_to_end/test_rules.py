@@ -136,6 +136,7 @@ def test_reports_from_our_own_alerts_give_no_recall(home, tested):
     assert "withheld" in made["performance"]["about"]
     new = compare(home)["new"]
     assert (new["unverified"], new["confirmed"]["count"]) == (0, reviewed["illicit"].sum())
+    assert "recall and F1 would flatter" in aml(home, "study", "bank", "comparison").stderr
 
 
 def test_a_column_names_the_origin_and_blanks_are_inferred(tmp_path):

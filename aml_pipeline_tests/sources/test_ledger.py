@@ -149,7 +149,7 @@ def test_account_labels_with_dates(tmp_path):
     listed |= {"active_from": "start", "active_to": "end", "date_order": "day_first"}
     source = ledger(tmp_path, unit="account", labels=listed)
     tables = read_source(source)
-    assert tables["labels"].drop("typology", "file", "line").rows() == [
+    assert tables["labels"].drop("typology", "origin", "file", "line").rows() == [
         ("a", 1, moment(2022, 6, 5), moment(2022, 3, 1), moment(2022, 3, 3) - 1)
     ]
     assert faults(tables) == [("time", 3)]
