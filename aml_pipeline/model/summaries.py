@@ -34,6 +34,7 @@ class ModelSummary(Numbered):
     labels: NotRequired[int]  # how many labels it used
     test_from: NotRequired[int | None]  # when its test window starts, if the protocol is temporal
     ledger: NotRequired[str | None]  # the version of the ledger that it read; None for a graph
+    about: NotRequired[str]  # whom `test` is about, where its labels were selected
     data_end: NotRequired[int]  # the time of the latest row that its run had
     refitted: NotRequired[bool]  # whether it learnt the test labels too, after `test` was measured
 

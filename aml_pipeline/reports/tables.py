@@ -66,13 +66,15 @@ def markdown_table(lines: list[list[str]]) -> str:
 
 def comparison_markdown(rows: list[Row], protocol: str) -> str:
     spread = ", mean ± standard deviation over seeds" * (len(rows[0].results) > 1)
+    result = rows[0].results[0]
+    others = "precision counts" if is_recall_withheld(result) else "F1, precision and recall count"
     caption = (
         f"Test figures under the {protocol} protocol{spread}. Alerts keep to the threshold and the "
-        "budget; F1, precision and recall count all flagged cases."
+        f"budget; {others} all flagged cases."
     )
-    if not rows[0].results[0]["checked"]:
-        caption = unchecked_note(rows[0].results[0])
-    if about := rows[0].results[0].get("about"):
+    if not result["checked"]:
+        caption = unchecked_note(result)
+    if about := result.get("about"):
         caption += f" {about['text']}"
     return f"{caption} ★ is the best on validation.\n\n{markdown_table(comparison_cells(rows))}"
 
