@@ -96,11 +96,12 @@ class SheetLayout:
         if not self.clock.dated:
             return self._write_counts(times)
         moments = times.cast(pl.Datetime("us", "UTC"))
+        moments = moments.dt.convert_time_zone(self.spelling.zone_of_dates)
         pattern = (self.spelling.date_format or "").replace(".%f", "%.f")
         if not pattern:
             pattern = _DATE_PATTERNS[self.spelling.date_order]
-            pattern += "" if _are_bounds_of(DAY, times) else " %H:%M:%S%:z"
-        # A bare date is read as a day in UTC, whatever the zone.
+            on_the_wall = moments.dt.replace_time_zone(None).dt.epoch("us")
+            pattern += "" if _are_bounds_of(DAY, on_the_wall) else " %H:%M:%S%:z"
         if any(code in pattern for code in ("%H", "%I", "%T", "%R")):
             moments = moments.dt.convert_time_zone(self.spelling.time_zone)
         return moments.dt.strftime(pattern)
