@@ -70,8 +70,8 @@ class _Joiner:
         ):
             stop += 1
         earlier = self.pages[self.first_needed(place) : place]
-        rows = self.ledger.standing([*earlier, *self.pages[place:stop]])
-        rows = rows.filter(pl.col("time") >= start - self.window).collect()
+        stored = self.ledger.standing([*earlier, *self.pages[place:stop]])
+        rows = stored.filter(pl.col("time") >= start - self.window).collect()
         sides = Sides.of(
             rows, self.accounts, self.window, start, self.ledger.pairs(earlier).collect()
         )

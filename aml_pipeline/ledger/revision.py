@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.ledger import pages
+from aml_pipeline.ledger.closed_accounts import booked_accounts
 from aml_pipeline.ledger.contents import Contents, Page, Span
 from aml_pipeline.ledger.decisions import ADMIT, DECISIONS, FORGET, OWN_ID, decided, row_key
 from aml_pipeline.ledger.ids import WAS_ADMITTED, WAS_REUSED, settle_ids
@@ -182,7 +183,6 @@ class Revision:
         if not self.after.has_ids:
             rows = rows.with_columns(make_ids(rows, exports.gather(rows[BATCH])))
         if self._own_accounts is not None:
-            # An account that leaves the table takes none of its earlier bookings with it.
             rows = hold_strangers(rows, self._own_accounts, rows[WAS_ADMITTED] | is_admitted)
         return settle_ids(self._hold_unusable(rows))
 
@@ -197,7 +197,10 @@ class Revision:
         """None unless bookings must be on one of them."""
         if not (self.after.has_bookings and "accounts" in self.after.parties):
             return None
-        return LedgerVersion(self.before.folder, None, self.after).own_accounts()
+        listed = LedgerVersion(self.before.folder, None, self.after).own_accounts()
+        # A file that is read again may have the bookings of an account that has since closed.
+        tables = (listed, booked_accounts(self.before))
+        return pl.concat(table for table in tables if table is not None)
 
     @cached_property
     def _batch_table(self) -> tuple[pl.Series, pl.Series]:

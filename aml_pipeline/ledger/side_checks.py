@@ -66,7 +66,7 @@ def waiting_note(ledger: LedgerVersion) -> str | None:
 
 def _faults(ledger: LedgerVersion) -> pl.DataFrame:
     def of_page(page: Page) -> pl.DataFrame:
-        return ledger.side_table(page.joined and page.joined.faults, FAULTS)
+        return ledger.side_table(page.joined.faults if page.joined else None, FAULTS)
 
     faults = pl.concat([FAULTS.to_frame(), *map(of_page, ledger.contents.pages)])
     now = ledger.contents.span[1] if ledger.contents.span else 0

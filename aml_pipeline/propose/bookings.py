@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import polars as pl
+
 from aml_pipeline.propose.columns import Columns, as_list, is_numeric
 from aml_pipeline.propose.interview import Interview, blank, is_blank, listed
 from aml_pipeline.propose.labels import take_label
@@ -19,6 +21,8 @@ from aml_pipeline.propose.parties import propose_party_tables
 from aml_pipeline.propose.spelling import propose_decimal_mark, propose_time_spelling
 from aml_pipeline.sources.booking_signs import are_flags
 from aml_pipeline.sources.directions import FLAGS
+
+_MOST_REPEATS = 0.01  # the share of rows that an export may have twice
 
 
 def holds_bookings(layout: Layout) -> bool:
@@ -39,12 +43,13 @@ def propose_bookings(main: Layout, others: list[Layout], interview: Interview) -
     named = {
         "id": columns.take("booking_id", key="id"),
         "payment": columns.take("reference", key="payment"),
-        "counterparty": columns.take("counterparty"),
         "account": columns.take("booked_account", key="account"),
+        "counterparty": columns.take("counterparty"),
     }
-    roles = {"time": time or columns.ask("time")} | _take_amounts(columns)
-    roles |= {role: name for role, name in named.items() if name} | columns.take_roles("currency")
-    if roles.get("id") in main.names and main.values(roles["id"]).is_duplicated().mean() > 0.01:
+    roles = {role: name for role, name in named.items() if name}
+    roles |= _take_amounts(columns) | columns.take_roles("currency")
+    roles = {"time": time or columns.ask("time")} | roles
+    if roles.get("id") in main.names and _is_shared(main.values(roles["id"])):
         # An id that rows share is the payment's, and not the booking's.
         roles.setdefault("payment", roles.pop("id"))
     entry = {"format": "bookings", "path": main.path, "unit": "payment", "columns": roles}
@@ -63,6 +68,10 @@ def propose_bookings(main: Layout, others: list[Layout], interview: Interview) -
     interview.notes += advise_on_currencies(main, roles) + explain_unused(columns.free())
     interview.notes += note_unused_files(others)
     return entry
+
+
+def _is_shared(ids: pl.Series) -> bool:
+    return ids.is_duplicated().sum() > _MOST_REPEATS * len(ids)
 
 
 def _take_amounts(columns: Columns) -> dict[str, Any]:

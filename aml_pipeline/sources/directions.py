@@ -29,6 +29,7 @@ def read_movements(
     A reversal moves the money back, so a reversed debit is a credit.
     """
     columns = source.columns
+    is_debit: pl.Series | None
     if columns.debit and columns.credit:
         amounts, is_debit = _read_two_columns(table, columns.debit, columns.credit, mark)
     else:

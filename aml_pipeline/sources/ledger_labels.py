@@ -11,7 +11,7 @@ from aml_pipeline.sources.matching import compacted
 from aml_pipeline.sources.overlap import merge_labels
 from aml_pipeline.sources.parties import Parties
 from aml_pipeline.sources.payments import DOUBTFUL
-from aml_pipeline.sources.side_labels import by_reference, under_payment_ids
+from aml_pipeline.sources.side_labels import name_payments
 from aml_pipeline.sources.tables import LABEL_SCHEMA, Facts, Tables
 from aml_pipeline.sources.values.times import TimeReader
 from aml_pipeline.sources.verdicts import count_disputes, not_overridden
@@ -45,11 +45,8 @@ class LedgerLabels:
             isinstance(source, BookingsSource) and source.labels and source.labelled == "payment"
         ):
             return
-
-        def renamed(labels: pl.DataFrame) -> pl.DataFrame:
-            return by_reference(under_payment_ids(labels, pairs), bookings, pairs)
-
-        self.listed, self._doubtful = renamed(self.listed), list(map(renamed, self._doubtful))
+        self.listed = name_payments(self.listed, bookings, pairs)
+        self._doubtful = [name_payments(some, bookings, pairs) for some in self._doubtful]
 
     def of_column(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The column's verdicts that count. `rows` must have every version of each of their ids."""

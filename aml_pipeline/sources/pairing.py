@@ -98,7 +98,8 @@ def find_pairs(
     earlier ones, `taken` marks the rows that have a partner. A debit is first at equal times.
     """
     sides = bookings.with_row_index("row").select(
-        *("row", "id", "time", "is_debit", ACCOUNT, COUNTERPARTY, *_ROUTE, *_MONEY, "reference"),
+        *("row", "id", "time", "is_debit", *_ROUTE, *_MONEY, "reference"),
+        *(ACCOUNT, COUNTERPARTY),
         may_name_alias=pl.lit(not knows_aliases),
         is_taken=taken,
     )

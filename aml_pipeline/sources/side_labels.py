@@ -22,8 +22,14 @@ def labels_of_payments(rows: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("gravity") == pl.max("gravity").over("id")).drop("side", "gravity")
 
 
-def by_reference(labels: pl.DataFrame, bookings: pl.LazyFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """With payments' ids for their references. One that several payments share names none."""
+def name_payments(
+    labels: pl.DataFrame, bookings: pl.LazyFrame, pairs: pl.DataFrame
+) -> pl.DataFrame:
+    """With a payment's `id` for that of its second side, or for its reference.
+
+    A reference that several payments share names none of them.
+    """
+    labels = under_payment_ids(labels, pairs)
     known = bookings.select("id").filter(pl.col("id").is_in(labels["id"].implode())).collect()
     others = labels.join(known, on="id", how="anti")["id"]
     if others.is_empty():

@@ -18,6 +18,7 @@ from aml_pipeline.sources.formats import mapped_source
 from aml_pipeline.sources.known_digests import KnownDigests
 from aml_pipeline.sources.parties import known_customers
 from aml_pipeline.sources.rule_alerts import find_rule_paths, read_rule_alerts
+from aml_pipeline.sources.side_labels import name_payments
 from aml_pipeline.sources.values.times import TimeReader
 from aml_pipeline.training.cases import TABLE, CaseTable
 from aml_pipeline.training.tables import ValidatedTables
@@ -94,6 +95,8 @@ class RuleAlerts(CheckedStep):
             raise UserError("The rules' files changed during the run. Start it again.")
         if source.ruled == "account":
             alerts = alerts.with_columns(account_ids(alerts["id"], ledger.own_accounts()))
+        elif source.ruled == "payment" and contents.has_bookings:
+            alerts = name_payments(alerts, ledger.standing(), ledger.pairs().collect())
         return alerts, rejected
 
     def _known_ids(self) -> pl.LazyFrame:

@@ -23,6 +23,7 @@ def test_a_night_is_scored_alike_by_every_reader_and_corrects_no_earlier_one(ban
     is_illicit = (pl.col("account") == "005") & (pl.col("amount") > 500)
     bookings = bookings.with_columns(label=is_illicit.cast(int))
     settings = {"split": {"test_from": "2024-03-22"}, "label_delay": "0", "detectors": ["gbdt"]}
+    settings["scoring"] = {"start": str(NIGHT - timedelta(days=3))}
     features = {"exchange_rates": {name: 1 / rate for name, rate in RATES.items()}}
     bank.configure({"label": "label"}, features=features, **settings)
     bank.export("history.csv", bookings.filter(pl.col("time").dt.date() < NIGHT))

@@ -129,7 +129,8 @@ def test_an_account_that_leaves_the_table_keeps_its_payments(bank):
     rows = [row("d", 0, "001", "002", "D", 100), row("c", 1, "002", "001", "C", 100)]
     bank.deliver("a.csv", rows)
     bank.list_accounts("001", "003")
-    bank.deliver("b.csv", [row("x", 2, "003", "", "D", 1)])
+    bank.admit()
+    bank.deliver("a.csv", [*rows, row("x", 2, "003", "", "D", 1)])
     assert bank.summary() == [("d", "001", "002", 100), ("x", "003", NOBODY, 1)]
     bank.aml("forget", "--account", "002", "--yes")
     assert bank.ids() == ["x"]
