@@ -24,6 +24,7 @@ from aml_pipeline.reports.spreadsheets import write_table
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.sources import PaymentsSource
 from aml_pipeline.sources.tables import BATCH
+from aml_pipeline.validation.rules import PARTY_RULES
 
 
 def ledger_run(config: Path | None, dataset: str) -> Run:
@@ -46,7 +47,11 @@ def refuse_held(
 
 
 def _refuse_held(run: Run, ledger: LedgerVersion) -> None:
-    if failures := [check.message for check in failed_checks(run, ledger)]:
+    if failed := failed_checks(run, ledger):
+        failures = [check.message for check in failed]
+        if all(check.rule in PARTY_RULES for check in failed):
+            heading = f"{run.dataset} went on, but its accounts, owners or customers have faults."
+            raise HeldRowsError(printable("\n".join([heading, *failures])))
         heading = f"The sound rows of {run.dataset} went on, but its ledger holds others back."
         ways = (
             f"`aml held {run.dataset} --out held.csv` lists them all, and "

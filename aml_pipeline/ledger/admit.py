@@ -16,7 +16,7 @@ from aml_pipeline.ledger.listing import ENDED, SourceFiles
 from aml_pipeline.ledger.losses import refuse_losses
 from aml_pipeline.ledger.new_batches import apply_suite, read_new_batches
 from aml_pipeline.ledger.party_faults import note_link_faults
-from aml_pipeline.ledger.party_intake import PartyIntake
+from aml_pipeline.ledger.party_intake import PartyIntake, departed_note
 from aml_pipeline.ledger.party_removal import drop_expired, drop_forgotten
 from aml_pipeline.ledger.restating import find_withdrawal
 from aml_pipeline.ledger.revision import Arriving, Revision
@@ -118,6 +118,8 @@ class _Admission:
 
     def _settle_parties(self) -> None:
         draft = LedgerVersion(self.before.folder, None, self.after)
+        if note := departed_note(self.before, draft):
+            self.log(note)
         drop_forgotten(draft, self.shelf.forgotten_accounts())
         if self.standards.retention is not None:
             drop_expired(draft, self._first_kept)

@@ -87,7 +87,7 @@ def _unmatched_accounts(
             return under("accounts_match_ledger", faulty(found, reason))
     example = None
     for page in reversed(draft.contents.pages):
-        sides = draft.standing([page]).select("sender", "receiver").collect()
+        sides = draft.payment_rows([page]).select("sender", "receiver").collect()
         names = pl.concat([sides["sender"], sides["receiver"]]).unique()
         if is_own(names, accounts).any():
             return FAULTS.to_frame()
@@ -108,5 +108,5 @@ def _unheld_sides(
         doubted = page.span and party_links.accounts_in_doubt(parties, external, *page.span)
         if doubted is not None and len(doubted):
             names = parties["accounts"].filter(pl.col("id").is_in(doubted.implode()))
-            payments = with_account_ids(draft.standing([page]), names)
+            payments = with_account_ids(draft.payment_rows([page]), names)
             yield party_links.unheld_sides(payments, parties["owners"], doubted)

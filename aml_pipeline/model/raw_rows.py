@@ -16,7 +16,7 @@ from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.input_columns import input_columns
 from aml_pipeline.model.package import Package
 from aml_pipeline.model.stored_history import conventions_for, find_ledger, joined_with_ledger
-from aml_pipeline.model.stored_parties import parties_for
+from aml_pipeline.model.stored_parties import parties_for, refuse_unheld
 from aml_pipeline.settings.sources import EdgeFile, GraphSource, NodeFile, Source, column_key
 from aml_pipeline.sources import elliptic
 from aml_pipeline.sources.formats import read_source
@@ -50,6 +50,7 @@ def score_frame(package: Package, frame: pd.DataFrame) -> pd.DataFrame:
         else:
             tables = refuse_invalid(_read_payments(rows, source, Path(folder), card, ledger))
             tables = with_stored_sides(tables, ledger, card)
+            refuse_unheld(tables, card)
             table = _score_payments(package, tables, ledger)
     table = table.with_columns(flagged=pl.col("score") >= card.threshold)
     if not card.kind.is_party:

@@ -14,6 +14,7 @@ from aml_pipeline.model.records import CARD
 from aml_pipeline.settings.clock import DAY, WEEK
 from aml_pipeline.settings.home import SETTINGS_FILE
 from aml_pipeline.settings.sources import PaymentsSource
+from aml_pipeline.sources.aliases import with_account_ids
 from aml_pipeline.sources.conventions import Conventions
 
 _LEAST_VOLUME = 0.5  # as a share of the usual count of rows
@@ -33,11 +34,10 @@ def with_history(
             stored = stored.join(ids.to_frame("id").lazy(), on="id", how="anti")
         parts.append(stored)
     if given is not None:
-        parts.append(
-            given.lazy()
-            .filter(pl.col("time").is_between(first, last))
-            .drop(SECOND_SIDE, strict=False)
-        )
+        rows = given.lazy().filter(pl.col("time").is_between(first, last))
+        # A model that was trained before `accounts` was set has read these rows without it.
+        rows = with_account_ids(rows, ledger.own_accounts() if ledger else None)
+        parts.append(rows.drop(SECOND_SIDE, strict=False))
     return pl.concat(parts, how="diagonal")
 
 

@@ -5,6 +5,8 @@ from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.model.card import Card
 from aml_pipeline.settings.parties import PARTY_TABLES
 from aml_pipeline.sources.parties import Parties
+from aml_pipeline.sources.tables import Tables
+from aml_pipeline.validation.party_links import accounts_in_doubt, unheld_accounts, unheld_sides
 
 _REPAIR = "Put it back until a model that was trained without it is promoted."
 
@@ -37,6 +39,20 @@ def refuse_missing_parties(card: Card, ledger: LedgerVersion | None) -> None:
         raise UserError(
             f"The model was trained with the customers' attribute {missing[0]!r}, which their "
             f"table or `customers.attributes` no longer has. {_REPAIR}"
+        )
+
+
+def refuse_unheld(given: Tables, card: Card) -> None:
+    """A customers' model would leave such a payment out of its answer, and say nothing."""
+    if card.source.get("unit") != "customer":
+        return
+    first, last = given["payments"]["time"].sort().gather([0, -1])
+    doubted = accounts_in_doubt(given.frames, card.cases.external_accounts, first, last)
+    sides = unheld_sides(given["payments"].lazy(), given["owners"], doubted)
+    if len(faults := unheld_accounts([sides], given.facts.clock).sort("file", "line")):
+        row = faults.row(0, named=True)
+        raise UserError(
+            f"{row['file']}, line {row['line']}: {row['reason']}. Add its holder to `owners`."
         )
 
 

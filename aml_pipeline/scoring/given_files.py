@@ -14,7 +14,7 @@ from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.given_bookings import with_stored_sides
 from aml_pipeline.model.given_rows import implausible_rows
 from aml_pipeline.model.stored_history import conventions_for
-from aml_pipeline.model.stored_parties import parties_for
+from aml_pipeline.model.stored_parties import parties_for, refuse_unheld
 from aml_pipeline.model.summaries import ScoresRecord, ScoresSummary
 from aml_pipeline.scoring.history import GraphHistory, History
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
@@ -58,12 +58,11 @@ def score_files(run: Run, paths: Sequence[Path]) -> ScoresRecord:
 def _read_payments(
     calendar: Calendar, source: PaymentsSource, paths: Sequence[Path], ledger: LedgerVersion
 ) -> pl.DataFrame:
-    conventions, parties = (
-        conventions_for(calendar.card, ledger),
-        parties_for(calendar.card, ledger),
-    )
+    conventions = conventions_for(calendar.card, ledger)
+    parties = parties_for(calendar.card, ledger)
     tables = read_source(source, paths, labels=False, conventions=conventions, parties=parties)
     refuse_invalid(tables, source.max_bad_rows)
+    refuse_unheld(tables, calendar.card)
     payments = with_stored_sides(tables, ledger, calendar.card)["payments"]
     if len(tables["rejected"]):
         calendar.run.log(f"{len(tables['rejected']):,} rows are in quarantine")

@@ -117,6 +117,12 @@ def test_a_new_alias_applies_to_earlier_payments(bank):
     assert bank.sides()[2:] == [("002", "003"), ("003", "003")]
 
 
+def test_the_run_says_that_accounts_have_left_the_table(bank):
+    bank.configure(unit="account", owners=None, customers=None).admit()
+    bank.rewrite("accounts", ROWS["accounts"][:2])
+    assert "no longer listed as the bank's: 1, such as '003'" in bank.aml("admit").stderr
+
+
 @pytest.mark.parametrize("role", ROWS)
 def test_the_automation_sees_a_changed_table(bank, role):
     digest = start_run(bank.home, "bank").source_digest

@@ -12,6 +12,7 @@ from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.bucket_destinations import destination_at
 from aml_pipeline.engine.run import Run
 from aml_pipeline.errors import OutageError, UserError
+from aml_pipeline.ledger.pinned import pinned_ledger
 from aml_pipeline.model.card import describe_source
 from aml_pipeline.orchestration.activity import file_states
 from aml_pipeline.settings.remotes import Bucket
@@ -107,6 +108,24 @@ def test_an_object_is_on_disk_only_while_it_is_fetched(s3, tmp_path):
     assert file_states(settings, labels=False) != seen
     fetch_tables(source, labels=True)
     assert pl.read_parquet(find_paths(source.labels.path)).rows() == [("p1",)]
+
+
+@slow
+@beside_s3
+def test_accounts_may_lie_among_the_payments_and_leave_no_copy(s3, tmp_path):
+    bucket = s3.bucket("parties")
+    write_day(bucket / "1.csv", 1)
+    write(bucket / "own/1.csv", "number,alias", "first,a")
+    accounts = {"path": "s3://parties/own", "id": "number", "aliases": ["alias"]}
+    home = remote_home(tmp_path, path="s3://parties", accounts=accounts)
+
+    def sides():
+        return pinned_ledger(start_run(home, "bank")).payments().collect()["sender", "receiver"]
+
+    assert sides().rows() == [("first", "b")]
+    write(bucket / "own/2.csv", "number,alias", "second,b")
+    assert sides().rows() == [("first", "second")]
+    assert not copies_left(home.settings("bank").source.accounts)
 
 
 @slow
