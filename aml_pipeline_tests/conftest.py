@@ -29,6 +29,8 @@ LONGEST_FILES = [
     "test_graph_run.py",
     "test_nightly_scoring.py",
     "test_ledger_nights.py",
+    "test_selected_labels.py",
+    "test_shadow.py",
     "test_every_source.py",
     "test_deployment.py",
 ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from aml_pipeline.engine.outputs import Summary
 from aml_pipeline.governance.candidate import Candidate
+from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.training.cases import END, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.evaluation import Evaluation
@@ -19,11 +20,17 @@ class RefittedCandidate(Candidate):
     def cell(self) -> Cell:
         return replace(Evaluation(self.run).selected()[0], on_every_label=True)
 
+    @property
+    def _next_period(self) -> int:
+        """The start of the first period after the data."""
+        length = microseconds(self.run.settings.period)
+        return (CaseTable(self.run).output().json(END) // length + 1) * length
+
     def inputs(self) -> dict[str, Any]:
-        return super().inputs() | {"data_end": CaseTable(self.run).output().json(END)}
+        return super().inputs() | {"next_period": self._next_period}
 
     def build(self, folder: Path) -> Summary:
         summary = super().build(folder)
         # The cases after the last label have shaped its scaling and its threshold.
-        until = max(summary["fitted_until"], CaseTable(self.run).output().json(END) + 1)
+        until = max(summary["fitted_until"], self._next_period)
         return summary | {"checked": True, "refitted": True, "fitted_until": until}
