@@ -62,15 +62,25 @@ class Budget:
         """The score from which a case is flagged, chosen without any test label."""
         if self.validation:
             assert validation_scores is not None
-            ranking = Ranking.of(self.validation.labels, validation_scores)
-            return _midway_below(ranking.scores, int(np.argmax(ranking.f1)))
+            return _best_f1_cut(self.validation.labels, validation_scores)
         if not self.cuts_at_prevalence:
             return 0.5
+        is_mature = ~np.isin(self.everything.rows, self.early)
+        mature = self.everything[is_mature]
+        if validation_scores is not None and mature.illicit >= FEWEST_HELD_OUT_ILLICIT:
+            # Cross-validation's scores serve better, since the labels of cases that were picked
+            # for review overstate everyone's prevalence.
+            return _best_f1_cut(mature.labels, validation_scores[is_mature])
         # A calibrated model of a rare class hardly ever says 0.5.
         distinct, counts = np.unique(visible_scores, return_counts=True)
         flagged = np.cumsum(counts[::-1])
         nearest = np.argmin(np.abs(flagged - self.prevalence * len(visible_scores)))
         return _midway_below(distinct[::-1], int(nearest))
+
+
+def _best_f1_cut(labels: np.ndarray, scores: np.ndarray) -> float:
+    ranking = Ranking.of(labels, scores)
+    return _midway_below(ranking.scores, int(np.argmax(ranking.f1)))
 
 
 def _midway_below(descending: np.ndarray, index: int) -> float:

@@ -176,6 +176,13 @@ def test_a_rare_class_is_cut_at_its_prevalence():
     assert np.sum(scores >= Budget.of(table).threshold(None, scores)) == 20
 
 
+def test_labels_that_were_picked_for_review_do_not_set_everyones_prevalence():
+    table = pl.DataFrame({"row": range(1000), "label": [1] * 40 + [0] * 960, "part": TRAIN})
+    out_of_fold = np.where(table["label"], 0.75, 0.25)
+    everyone = np.concatenate([out_of_fold, np.linspace(0, 0.1, 9000)])
+    assert np.sum(everyone >= Budget.of(table).threshold(out_of_fold, everyone)) == 40
+
+
 def test_early_reports_do_not_raise_the_prevalence():
     table = pl.DataFrame({"row": range(220), "label": [1] * 4 + [0] * 196 + [1] * 20})
     table = table.with_columns(part=TRAIN, mature=pl.col("row") < 200)
