@@ -21,6 +21,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED)
 	$(BIN)/aml simulate demo --config aml.yaml
 	$(BIN)/aml run demo --config aml.yaml
+	$(BIN)/aml compare demo --config aml.yaml
 	$(BIN)/aml score demo --config aml.yaml --out .aml/demo_scores.csv
 	$(BIN)/aml alerts demo --config aml.yaml --out .aml/demo_alerts.html
 	@echo "The bank is simulated, so these scores prove nothing. Now try: make ui"

@@ -10,6 +10,7 @@ from aml_pipeline.settings.home import Home
 from aml_pipeline.simulator.laundering import TYPOLOGIES
 from aml_pipeline.simulator.population import UNITS_PER_EURO
 from aml_pipeline.simulator.retail.bank import FILES, RetailBank
+from aml_pipeline_tests.manual import CHECKOUT
 from aml_pipeline_tests.retail_banks import small_bank
 from aml_pipeline_tests.runs import aml
 
@@ -150,6 +151,15 @@ def test_the_entry_decides_what_is_simulated(home):
     assert "truth" not in settings
     refused = simulate(home, "--format", "ledger")
     assert (refused.returncode, "has `format: bookings`" in refused.stderr) == (2, True)
+
+
+def test_the_demo_reads_its_bank_as_a_new_entry_would(home):
+    aml(home, "simulate", "demo", "--format", "bookings", "--payments", 3000, check=True)
+    written = home.reread().settings("demo")
+    home.settings_file.write_text((CHECKOUT / "aml.yaml").read_text())
+    demo = home.reread().settings("demo")
+    assert (demo.source, demo.split) == (written.source, written.split)
+    assert demo.features == written.features
 
 
 @pytest.mark.parametrize("file", ["kyc.csv", "outcomes/audit.csv"])

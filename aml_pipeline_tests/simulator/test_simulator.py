@@ -1,6 +1,5 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from aml_pipeline.errors import UserError
 from aml_pipeline.propose.recognise import propose_entry
-from aml_pipeline.settings.home import Home
 from aml_pipeline.simulator.bank import simulate_bank
 from aml_pipeline.simulator.laundering import TYPOLOGIES
 from aml_pipeline.simulator.population import UNITS_PER_EURO
@@ -147,10 +145,8 @@ def test_a_real_ledger_is_never_overwritten(tmp_path):
     assert (tmp_path / "payments.csv").read_text() == "when,who\n"
 
 
-def test_its_entry_and_the_demo_give_the_true_rates(tmp_path):
+def test_its_entry_gives_the_true_rates(tmp_path):
     true = {currency: 1 / units for currency, units in UNITS_PER_EURO.items()}
-    demo = Home.locate(Path(__file__).parents[2] / "aml.yaml").settings("demo")
-    assert demo.features.exchange_rates == pytest.approx(true, abs=1e-6)
     entry = simulate_bank(tmp_path, 3000, 0)
     assert entry["features.exchange_rates"] == pytest.approx(true, abs=1e-6)
 
