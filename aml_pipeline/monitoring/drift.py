@@ -20,6 +20,7 @@ from aml_pipeline.settings.operations import DriftSettings
 FEWEST_CASES = 50  # smaller periods are pooled with those before them
 _LASTING = 3  # periods; a payday or a holiday is over by then
 _READ_FIELDS = ("amount", "attributes")
+_KYC_FIELDS = ("customer",)
 _OWN_FIELDS = (*_READ_FIELDS, "route")
 _REMEMBERING = ("novelty", "pair", "patterns")  # these ask whether a counterparty is new
 _SETTLED = 2 * WEEK  # of training with a full look-back, before history can be compared
@@ -48,7 +49,7 @@ class DriftJudge:
             worst = columns[int(psi[columns].argmax())]
             emptiest = columns[int(np.abs(missing[columns]).argmax())]
             # One column of a file can be wrong alone. Features that are derived move together.
-            is_fields = self.card.kind.is_payment and family in _READ_FIELDS
+            is_fields = family in (_READ_FIELDS if self.card.kind.is_payment else _KYC_FIELDS)
             families[family] = {
                 "psi": float(psi[worst] if is_fields else psi[columns].mean()),
                 "worst_psi": float(psi[worst]),

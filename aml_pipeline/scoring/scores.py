@@ -88,9 +88,10 @@ class Scores(PeriodStep):
     def _volume(self, calendar: Calendar, periods: list[int]) -> list[Check]:
         rows = calendar.history.rows_by_period
         write, length = calendar.card.cases.clock.write, calendar.length
-        ends = [period for period in periods if period in rows] + periods[-1:]
+        with_rows = [period for period in _covered(calendar, periods) if period in rows]
+        ends = with_rows + periods[-1:]
         missing = sorted({start for p in ends for start in missing_before(rows, p, length)})
-        usual = {p: usual_rows(rows, p, length) or 0 for p in periods if p in rows}
+        usual = {p: usual_rows(rows, p, length) or 0 for p in with_rows}
         thin = [
             f"{write(period)} has {rows[period]:,} rows; usually {expected:,.0f}"
             for period, expected in usual.items()
@@ -102,6 +103,17 @@ class Scores(PeriodStep):
             Check.of("usual_volume", thin),
             Check.of("full_look_back", _without_look_back(calendar, periods)),
         ]
+
+
+def _covered(calendar: Calendar, periods: list[int]) -> list[int]:
+    """A party's case is scored on one night, but holds the payments of its whole review period."""
+    reviews, length = calendar.card.cases.periods, calendar.length
+    if not (reviews and periods):
+        return periods
+    spans = {reviews.span(period) for period in periods}
+    ended = [(start, end) for start, end in spans if end // length * length in periods]
+    within = (range(start // length * length, end, length) for start, end in ended)
+    return sorted(set(periods).union(*within))
 
 
 def _without_look_back(calendar: Calendar, periods: list[int]) -> list[str]:

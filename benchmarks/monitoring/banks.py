@@ -15,7 +15,7 @@ from aml_pipeline.simulator.bank import simulate_bank
 from benchmarks.inputs import PUBLIC_DATA
 
 _COLUMNS = {name: name for name in ("time", "sender", "receiver", "amount", "label")}
-_DEMO_PAYMENTS_A_DAY = 40_000 / 60
+_PAYMENTS_A_DAY = 40_000 / 60
 _NEWCOMERS = 0.03  # of the payments
 
 
@@ -35,7 +35,7 @@ class Bank:
 
 
 def _simulated(folder: Path, seed: int, days: int, test_from: int) -> Bank:
-    entry = simulate_bank(folder, round(_DEMO_PAYMENTS_A_DAY * days), seed, days)
+    entry = simulate_bank(folder, round(_PAYMENTS_A_DAY * days), seed, days)
     payments = pl.read_csv(folder / entry["path"], try_parse_dates=True)
     day = (pl.col("time") - pl.col("time").min().dt.truncate("1d")).dt.total_days()
     payments = payments.rename({"is_laundering": "label"}).with_columns(day=day)
@@ -44,8 +44,8 @@ def _simulated(folder: Path, seed: int, days: int, test_from: int) -> Bank:
     return Bank(payments, entry, test_from, "cheque")
 
 
-def demo(folder: Path, seed: int) -> Bank:
-    """The demo's bank and windows, trained on its 48 days and continued to 150."""
+def plain(folder: Path, seed: int) -> Bank:
+    """The ledger of `aml simulate`, with short windows. It is trained on 48 of 150 days."""
     bank = _simulated(folder, seed, days=150, test_from=48)
     bank.entry["features.windows"] = ["1d", "3d", "7d"]
     return bank

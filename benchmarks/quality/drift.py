@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -15,17 +16,23 @@ from aml_pipeline.model.reference import Profile
 from aml_pipeline.monitoring.drift import DriftJudge
 from aml_pipeline.monitoring.profiles import profile_periods
 from aml_pipeline.monitoring.share_drift import LONGEST_POOL
+from aml_pipeline.orchestration.launch import run_scoring, run_training
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.home import Home
+from aml_pipeline.simulator.retail.bank import RetailBank
 from aml_pipeline.sources.formats import read_source
 from benchmarks.detection.runs import build
 from benchmarks.harness import Facts, Session
 from benchmarks.homes import DATASET, write_home
+from benchmarks.inputs import PUBLIC_DATA
 from benchmarks.monitoring import banks
 from benchmarks.monitoring.banks import CHANGES, Bank
+from benchmarks.monitoring.retail import MONTHLY_CHANGES, MonthlyWatch, monthly_alarms
 
 _SEEDS, _WITHIN = 3, 3
 _ONSETS = range(3, 17, 2)  # days into the test; they fall on every weekday
+_DEMO_PAYMENTS = 100_000
+_MONTHLY_ONSET = date(2024, 10, 1)  # the second month of the demo's test
 
 
 @dataclass(frozen=True)
@@ -82,22 +89,52 @@ def _delay(watch: Watch, before: list[Profile], word: str) -> int | None:
     """In which period a change that follows `before` is first named, from 1."""
     day = watch.bank.test_from + len(before)
     changed = watch.profiles(CHANGES[word](watch.bank, day), range(day, day + _WITHIN))
-    named = [
-        any(word in text for text in found) for found in watch.alarms(before + changed, _WITHIN)
-    ]
+    return _first_naming(word, watch.alarms(before + changed, _WITHIN))
+
+
+def _first_naming(word: str, alarms: list[list[str]]) -> int | None:
+    named = [any(word in text for text in found) for found in alarms]
     return named.index(True) + 1 if any(named) else None
+
+
+def measure_demo(scratch: Path, seed: int) -> Facts:
+    """The demo's bank, whose customers are scored by the month."""
+    bank = RetailBank.draw(_DEMO_PAYMENTS, seed)
+    watch, delays = MonthlyWatch.train(scratch, bank), {}
+    for word, change in MONTHLY_CHANGES.items():
+        changed = monthly_alarms(watch.scored_home(change(bank, _MONTHLY_ONSET)))
+        delays[word] = [_first_naming(word, changed[-_WITHIN:])]
+    return {"false_alarms": monthly_alarms(watch.scored_home(bank)), "delays": delays}
+
+
+def measure_retail_bank(scratch: Path) -> Facts:
+    """Its files are used as they stand, so no change is planted in them."""
+    name, overrides = "retail_bank", {"detectors": ["gbdt"]}
+    home = Home(PUBLIC_DATA.resolve() / name / "aml.yaml", Path(mkdtemp(dir=scratch)))
+    run_training(home, name, "default", overrides)
+    run_scoring(home, name, overrides)
+    return {"false_alarms": monthly_alarms(home, name), "delays": {}}
+
+
+def _row(found: list[Facts]) -> Facts:
+    words = found[0]["delays"]
+    periods = [alarms for one in found for alarms in one["false_alarms"]]
+    delays = {word: [d for one in found for d in one["delays"][word]] for word in words}
+    alarmed = [alarms for alarms in periods if alarms]
+    return {"periods": len(periods), "alarmed": alarmed, "delays": delays}
 
 
 class DriftQuality:
     def run(self, session: Session) -> Facts:
-        rows: dict[str, Facts] = {}
-        for make in (banks.demo, banks.paydays, banks.gentex):
-            seeds = range(1 if make is banks.gentex else session.repeats or _SEEDS)
-            found = [session.once(measure, session.scratch, make, seed) for seed in seeds]
-            periods = [alarms for one in found for alarms in one["false_alarms"]]
-            delays = {word: [d for one in found for d in one["delays"][word]] for word in CHANGES}
-            alarmed = [alarms for alarms in periods if alarms]
-            rows[make.__name__] = {"periods": len(periods), "alarmed": alarmed, "delays": delays}
+        scratch, seeds = session.scratch, range(session.repeats or _SEEDS)
+        found = {
+            "plain": [session.once(measure, scratch, banks.plain, seed) for seed in seeds],
+            "paydays": [session.once(measure, scratch, banks.paydays, seed) for seed in seeds],
+            "gentex": [session.once(measure, scratch, banks.gentex, 0)],
+            "demo": [session.once(measure_demo, scratch, seed) for seed in seeds],
+            "retail_bank": [session.once(measure_retail_bank, scratch)],
+        }
+        rows = {name: _row(measured) for name, measured in found.items()}
         worst = max(len(row["alarmed"]) / row["periods"] for row in rows.values())
         return {"ratio": worst, "banks": rows}
 
