@@ -23,7 +23,7 @@ class Audit:
 
     @classmethod
     def of(cls, run: Run) -> "Audit":
-        return run.remember(cls, lambda: cls(run))
+        return run.remember("audit", lambda: cls(run))
 
     @cached_property
     def returned(self) -> list[tuple[SampleRecord, pl.DataFrame]]:

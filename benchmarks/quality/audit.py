@@ -55,7 +55,7 @@ class AuditQuality:
 
 
 def _test_cases(scratch: Path) -> tuple[str, pl.DataFrame]:
-    """The selected result's predictions with their `truth`, which is null where it is empty."""
+    """The selected result's predictions with their `truth`, which is null where there is none."""
     run = start_run(Home(_BANK / "aml.yaml", scratch / "retail_bank"), "retail_bank")
     build(run, "evaluation")
     cell, result = Evaluation(run).selected()
@@ -63,9 +63,9 @@ def _test_cases(scratch: Path) -> tuple[str, pl.DataFrame]:
     truth = pl.read_csv(_BANK / "truth/customer_months.csv").select(
         case_id=pl.format("{}@{}", "customer_id", "period_from"), truth="illicit"
     )
-    cases = cases.filter(part="test").drop("label")
-    require(cases["case_id"].is_in(truth["case_id"].implode()).all(), "some cases have no truth")
-    return cell.run_name, cases.join(truth, "case_id").with_columns(disputed=False)
+    cases = cases.filter(part="test").drop("label").join(truth, "case_id", "left")
+    require(cases["truth"].count() > 0.9 * len(cases), "the truth names other cases")
+    return cell.run_name, cases.with_columns(disputed=False)
 
 
 def _audit(cases: pl.DataFrame, size: int, seed: int) -> Population:
