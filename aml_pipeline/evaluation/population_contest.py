@@ -32,8 +32,8 @@ def judge_on_population(cases: pl.DataFrame, rule: PromotionRule) -> Judgement:
 
     unlabelled = disputed["label"].null_count()
     reason = (
-        f"at equal volume it finds {_in_words(gain)} illicit cases against the champion among all "
-        f"{len(cases):,} cases; it needs a lead that is {rule.confidence * 100:.4g}% sure, and "
+        f"its gain at equal volume is {_in_words(gain)} illicit cases among all "
+        f"{len(cases):,} cases; it needs a gain that is {rule.confidence * 100:.4g}% sure, and "
         f"{rule.margin * 100:g}% of the champion's finds; the two disagree on {len(disputed):,} "
         f"cases, of which {len(disputed) - unlabelled:,} have a label"
     )
