@@ -33,10 +33,11 @@ def choose_cut(confirmed_scores: np.ndarray, miss_rate: float) -> float | None:
 
 @dataclass(frozen=True)
 class AgainstRules:
-    """`cases` has case_id, party, score, rank, alerted, outcome and scenarios.
+    """`cases` has case_id, party, score, rank, alerted, outcome, scenarios and for_us.
 
     It needs only the cases that the rules alerted, which have `scenarios`, and those that the
     model alerted or ranks within the rules' volume. `rank` counts from 1 among all cases.
+    `for_us` marks the cases that may have been reviewed because of the model's scores.
     """
 
     cases: pl.DataFrame
@@ -56,12 +57,22 @@ class AgainstRules:
         finding = pl.when(_IS_RULED).then(of_rules).otherwise(pl.lit("new"))
         return self.cases.with_columns(finding=finding).sort("rank")
 
+    @cached_property
+    def _hurried(self) -> int:
+        """The confirmed alerts that our scores may have taken ahead of those that are still open.
+
+        The model finds such cases by their choice, so they flatter it until the others are closed.
+        """
+        ruled = self.cases.filter(_IS_RULED)
+        has_open = (ruled["outcome"] == "open").any()
+        return len(ruled.filter("for_us", outcome="confirmed")) if has_open else 0
+
     def figures(self) -> dict[str, Any]:
         ruled, rank = self.listed.filter(_IS_RULED), pl.col("rank")
         counts = _count_outcomes(ruled)
         return {
             "checked": counts["confirmed"] >= self.fewest,
-            "rules": counts,
+            "rules": counts | {"hurried": self._hurried},
             "at_volume": [
                 {"volume": volume} | self._catch(rank <= max(1, floor(volume * len(ruled))))
                 for volume in VOLUMES
@@ -88,11 +99,12 @@ class AgainstRules:
         fired = ruled.with_columns(scenario="scenarios").explode("scenario", empty_as_null=False)
         scenarios = fired.sort("scenario").partition_by("scenario")
         overall = self._dropping(ruled)
+        is_within = overall["missed"]["interval"][1] <= self.miss_rate
         return {
             "miss_rate": self.miss_rate,
             "cut": self._cut,
             "cut_chosen_on": len(self.held_out_scores),
-            "miss_rate_shown": overall["missed"]["interval"][1] <= self.miss_rate,
+            "miss_rate_shown": is_within and not self._hurried,
             **overall,
             "scenarios": [{"scenario": s["scenario"][0]} | self._dropping(s) for s in scenarios],
         }

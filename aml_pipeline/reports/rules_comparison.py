@@ -41,6 +41,11 @@ def _scope(answer: dict[str, Any]) -> Passage:
     )
     if not answer["checked"]:
         text += " The confirmed cases are too few to claim a figure, so read only the intervals."
+    if rules["hurried"]:
+        text += (
+            f" Our own alerts or audits may have led to {rules['hurried']:,} of the confirmed "
+            "cases, which flatters the model until the open alerts are closed."
+        )
     return Passage("", text)
 
 

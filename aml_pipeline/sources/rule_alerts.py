@@ -23,7 +23,10 @@ def read_rule_alerts(source: LedgerSource, times: TimeReader) -> tuple[pl.DataFr
     assert source.rules
     read = [_read_file(file, source, times) for file in find_tables(source.rules.path)]
     alerts, rejected = zip(*read, strict=True)
-    return pl.concat(alerts), pl.concat(rejected)
+    # Spellings that differ only in case are one scenario, under the most usual of them.
+    scenario = pl.col("scenario")
+    usual = scenario.mode().max().over(scenario.str.to_lowercase())
+    return pl.concat(alerts).with_columns(usual), pl.concat(rejected)
 
 
 def _read_file(

@@ -12,7 +12,7 @@ import polars as pl
 
 from aml_pipeline.cases.naming import CaseFinder
 from aml_pipeline.engine.run import Run
-from aml_pipeline.evaluation.origins import ORIGIN, infer_origins
+from aml_pipeline.evaluation.origins import BY_MODEL, ORIGIN, infer_origins
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.samples import audit_samples, drawn_cases
 from aml_pipeline.model.summaries import AlertsRecord
@@ -67,7 +67,24 @@ def _known_origins(run: Run) -> pl.DataFrame:
     return run.remember(key, lambda: _find_origins(run))
 
 
+def reviewed_for_us(run: Run) -> pl.Series:
+    """The rows whose verdict our alerts or audits may have led to, even if the rules' did too."""
+    verdicts = _traced_verdicts(run)
+    if verdicts is None:
+        return _KNOWN.to_frame()["row"]
+    is_ours = pl.col("origin").is_in(BY_MODEL).fill_null(pl.col("alerted") | pl.col("drawn"))
+    return verdicts.group_by("row").agg(is_ours.all()).filter("origin")["row"]
+
+
 def _find_origins(run: Run) -> pl.DataFrame:
+    verdicts = _traced_verdicts(run)
+    if verdicts is None:
+        return _KNOWN.to_frame()
+    return infer_origins(verdicts).filter(pl.col("origin") != "other").cast(_KNOWN)
+
+
+def _traced_verdicts(run: Run) -> pl.DataFrame | None:
+    """The standing verdicts as `infer_origins` takes them, or None if nothing tells an origin."""
     source = run.settings.source
     ruled = RuleAlerts(run).fired()["row"] if has_rules(source) else pl.Series(dtype=pl.UInt32)
     # Where every case has a label, our alerts and samples have chosen none.
@@ -76,7 +93,7 @@ def _find_origins(run: Run) -> pl.DataFrame:
         drawn, alerted = drawn_cases(audit_samples(Archive.of(run))), alerted_cases(run)
     is_declared = getattr(getattr(source, "labels", None), "origin", None)
     if not (is_declared or len(ruled) or len(drawn) or len(alerted)):
-        return _KNOWN.to_frame()
+        return None
     finder = case_finder(run)
     verdicts = _standing_verdicts(run, finder)
     cases = finder.cases[verdicts["row"]]
@@ -89,8 +106,7 @@ def _find_origins(run: Run) -> pl.DataFrame:
         is_earlier=(pl.col("known_at") + DAY <= began).fill_null(False),
     )
     could_follow = ~pl.col("is_earlier") & ~_was_trained_with(run, verdicts)
-    verdicts = verdicts.with_columns(alerted=pl.col("version").is_not_null() & could_follow)
-    return infer_origins(verdicts).filter(pl.col("origin") != "other").cast(_KNOWN)
+    return verdicts.with_columns(alerted=pl.col("version").is_not_null() & could_follow)
 
 
 def alerted_cases(run: Run) -> pl.DataFrame:

@@ -21,7 +21,7 @@ from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.evaluation import Evaluation
-from aml_pipeline.training.origins import case_origins
+from aml_pipeline.training.origins import case_origins, reviewed_for_us
 from aml_pipeline.training.rule_alerts import FIRED, RuleAlerts, rules_of
 from aml_pipeline.training.split import SplitCases
 
@@ -38,8 +38,9 @@ def what_is_read(run: Run) -> dict[str, Any]:
     source = run.settings.source
     files = [run.sources[str(path)] for path in files_beside_ledger(source, labels=True)]
     # The digests stand for the place, and still hold when the home moves.
-    ignored = {"path", "sql", "miss_rate"}
-    settings = source.model_dump(mode="json", include={"rules"}, exclude={"rules": ignored})
+    ignored = {table: {"path", "sql", "miss_rate"} for table in ("rules", "labels")}
+    read = {"rules", "labels", "illicit_values", "licit_values", "unknown_values"}
+    settings = source.model_dump(mode="json", include=read, exclude=ignored)
     return {"files": sorted(files)} | settings
 
 
@@ -84,8 +85,7 @@ class RulesComparison(TrackedStep):
             "evaluation": Evaluation(self.run).output().fingerprint,
             "labels": CaseLabels(self.run).output().fingerprint,
             "rules": RuleAlerts(self.run).output().digest(FIRED),
-            "sources": self.run.source_digest,
-            "source": self.run.settings.source.model_dump(include={"rules"}),
+            "read": what_is_read(self.run),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
@@ -150,7 +150,7 @@ class RulesComparison(TrackedStep):
             "held_out_scores": _held_out_scores(cell, cases["scenarios"].is_not_null()),
             "fewest": settings.promotion_rule.min_illicit,
         }
-        columns = "case_id", "party", "score", "rank", "alerted", "outcome", "scenarios"
+        columns = "case_id", "party", "score", "rank", "alerted", "outcome", "scenarios", "for_us"
         return StoredComparison(basis, shown.select(columns))
 
     def _cases(self, cell: Cell, predictions: str) -> pl.DataFrame:
@@ -169,7 +169,9 @@ class RulesComparison(TrackedStep):
             .then(pl.lit("cleared"))
             .otherwise(pl.lit("open"))
         )
-        return cases.join(fired, "row", "left", maintain_order="left").with_columns(outcome=outcome)
+        return cases.join(fired, "row", "left", maintain_order="left").with_columns(
+            outcome=outcome, for_us=pl.col("row").is_in(reviewed_for_us(run).implode())
+        )
 
     def log_output(self, tracked: "TrackedRun", output: Output) -> None:
         super().log_output(tracked, output)

@@ -106,13 +106,15 @@ def test_scoring_needs_no_rules_and_changes_no_evaluation(home, made):
 
 def test_changed_rules_are_compared_anew_without_training(home, made, tested):
     file = home.settings_file.parent / "rules.csv"
-    rule_alerts().filter(rule="cash").write_csv(file)
+    cash = rule_alerts().filter(rule="cash")
+    pl.concat([cash, cash.head(3).with_columns(rule=pl.lit("CASH"))]).write_csv(file)
     refused = aml(home, "compare", "bank")
     assert refused.returncode == 2
     assert "have changed since it was last run" in refused.stderr
     again = train(home)
     assert not rebuilt(again) & {"cases", "labels", "split", "features_af", "gbdt_af"}
     assert again["champion"]["challenger_version"] == ""
+    assert again["rule_alerts"]["scenarios"] == 1
     assert compare(home)["rules"]["cases"] == tested["cash"].sum()
     # The outcomes that lost their rule were there before our alerts were.
     assert set(origins(home).values()) == {"rules", "other"}
@@ -121,7 +123,9 @@ def test_changed_rules_are_compared_anew_without_training(home, made, tested):
 
 def test_reports_from_our_own_alerts_give_no_recall(home, tested):
     reviewed = tested.filter("alerted", ruled=False)
-    outcomes(reviewed).write_csv(home.settings_file.parent / "labels" / "reviewed.csv")
+    hurried = tested.filter("alerted", "ruled", "illicit", closed=False)
+    sheet = outcomes(pl.concat([reviewed, hurried]))
+    sheet.write_csv(home.settings_file.parent / "labels" / "reviewed.csv")
     made = train(home)
     ours = {case for case, origin in origins(home).items() if origin == "alerts"}
     assert ours == set(reviewed["case_id"])
@@ -129,11 +133,12 @@ def test_reports_from_our_own_alerts_give_no_recall(home, tested):
     issued = json.loads(Path(made["performance"]["folder"], "periods.json").read_text())
     for figures in (result["test"], issued[0]):
         assert [figures[name] for name in ("recall", "f1", "recall_at_budget")] == [None] * 3
-    of_rules = tested.filter(IS_CONFIRMED)["alerted"].mean()
+    of_rules = pl.concat([tested.filter(IS_CONFIRMED), hurried])["alerted"].mean()
     assert result["test"]["recall_of_rules_at_budget"] == pytest.approx(of_rules)
     assert "Alert recall" not in made["evaluation"]["comparison"]
     assert "selected_test_recall" not in made["evaluation"]
     assert "withheld" in made["performance"]["about"]
+    assert compare(home)["rules"]["hurried"] == len(hurried) > 0
     new = compare(home)["new"]
     assert (new["unverified"], new["confirmed"]["count"]) == (0, reviewed["illicit"].sum())
     assert "recall and F1 would flatter" in aml(home, "study", "bank", "comparison").stderr

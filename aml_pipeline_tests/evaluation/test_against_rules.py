@@ -26,10 +26,10 @@ CASES = [
 SCOPE = {"model": "gbdt", "from": "2025-10-01", "cases": 11}
 
 
-def compared(held_out=(0.3, 0.9), fewest=1):
+def compared(held_out=(0.3, 0.9), fewest=1, for_us=False):
     cases = pl.DataFrame(CASES, ["score", "outcome", "scenarios"], orient="row")
     cases = cases.with_row_index("rank", 1).with_columns(
-        case_id=pl.format("c{}", "rank"), party="rank", alerted=pl.col("rank") <= 3
+        case_id=pl.format("c{}", "rank"), party="rank", alerted=pl.col("rank") <= 3, for_us=for_us
     )
     return AgainstRules(cases, np.array(held_out), 0.05, fewest)
 
@@ -40,7 +40,7 @@ def counts(share):
 
 def test_the_catch_at_each_volume():
     figures = compared().figures()
-    assert figures["rules"] == {"cases": 8, "confirmed": 3, "cleared": 3, "open": 2}
+    assert figures["rules"] == {"cases": 8, "confirmed": 3, "cleared": 3, "open": 2, "hurried": 0}
     found = [(row["alerts"], *counts(row["found"])) for row in figures["at_volume"]]
     assert found == [(8, 2, 3), (4, 2, 3), (2, 1, 3), (1, 1, 3), (1, 1, 3)]
     assert figures["at_volume"][0]["new"] == {"cases": 3, "confirmed": 1, "cleared": 0, "open": 2}
@@ -67,6 +67,11 @@ def test_nothing_is_dropped_without_labels_to_choose_a_cut_on():
 def test_new_alerts_are_unverified_until_reviewed():
     new = compared().figures()["new"]
     assert (new["cases"], new["unverified"], counts(new["confirmed"])) == (2, 1, (1, 1))
+
+
+def test_verdicts_that_our_alerts_hurried_are_owned_up_to():
+    figures = compared(for_us=pl.col("rank") <= 3).figures()
+    assert "may have led to 1 of the confirmed cases" in comparison_text(SCOPE | figures)
 
 
 def test_few_reports_give_counts_and_intervals_but_no_figure():

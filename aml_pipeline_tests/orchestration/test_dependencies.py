@@ -12,6 +12,7 @@ from aml_pipeline.ledger.version import LedgerVersion
 from aml_pipeline.orchestration import assets
 from aml_pipeline.training.tables import ValidatedTables
 from aml_pipeline_tests.banks import bank_home, deliver
+from aml_pipeline_tests.ruled_bank import ruled_home
 from aml_pipeline_tests.runs import score_new, train
 
 TREES = {"detectors": ["gbdt", "ensemble"]}
@@ -21,7 +22,9 @@ NETWORKS = {
     "review_period": "2d",
     "inspection_l": {"pretraining": {"epochs": 2}},
 }
-RECORDS = {"models": "champion", "decisions": "champion", "scores": "scores", "alerts": "alerts"}
+# Any other record has the name of its asset, or belongs to none, as an audit sample does.
+RECORDS = {"models": "champion", "decisions": "champion", "shadows": "shadow_scores"}
+_OUR_RECORDS = {"alerts", "samples"}  # they tell where labels came from
 # These come from an earlier run. To declare them would close a cycle, or hold up a first run.
 EARLIER = {
     # The champion's reading and currencies, and the periods that were issued without a ledger.
@@ -31,9 +34,16 @@ EARLIER = {
     "sequences": {"champion"},
     "arrivals": {"scores", "alerts"},  # the periods that are issued already
     "scores": {"alerts"},
-    "performance": {"scores", "alerts"},  # there may be none yet
-    "report": {"scores"},
+    "evaluation": _OUR_RECORDS,
+    "champion": _OUR_RECORDS,
+    "rules_comparison": _OUR_RECORDS,
+    "performance": {"scores", *_OUR_RECORDS},  # there may be none yet
+    "report": {"scores", *_OUR_RECORDS},
 }
+
+
+def _asset_of_records(records):
+    return RECORDS.get(records.folder.name, records.folder.name)
 
 
 class Reads:
@@ -44,7 +54,7 @@ class Reads:
         patch.setattr(assets, "_materialise", self._stepping(assets._materialise))
         patch.setattr(Step, "output", self._noting(Step.output, lambda step: step.asset))
         for method in ("all", "__getitem__"):
-            noting = self._noting(getattr(Records, method), lambda own: RECORDS[own.folder.name])
+            noting = self._noting(getattr(Records, method), _asset_of_records)
             patch.setattr(Records, method, noting)
         for method in ("standing", "periods"):
             noting = self._noting(getattr(LedgerVersion, method), lambda version: "ledger")
@@ -84,10 +94,12 @@ class Reads:
     params=[
         pytest.param(TREES, id="trees"),
         pytest.param(NETWORKS, id="networks", marks=pytest.mark.slow),
+        pytest.param(None, id="rules", marks=pytest.mark.slow),
     ],
 )
 def home(request, tmp_path_factory):
-    return bank_home(tmp_path_factory.mktemp("bank"), 12, **request.param)
+    folder = tmp_path_factory.mktemp("bank")
+    return bank_home(folder, 12, **request.param) if request.param else ruled_home(folder)
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +123,15 @@ def test_every_need_is_read(home, reads):
     entries = catalog(home.settings("bank"))
     of_models = {name for name, entry in entries.items() if entry.arguments} | {"sequences"}
     # What these read depends on the selected model, and on whether it meets a checked champion.
-    excused = {"champion": of_models | {"validated_tables", "labels"}, "report": of_models}
+    excused = {
+        "champion": of_models | {"validated_tables", "labels", "rule_alerts"},
+        "report": of_models,
+        # These read the verdicts only where some cases have no label.
+        "evaluation": {"validated_tables"},
+        "performance": {"validated_tables"},
+        # It reads payments only for alerts that name another kind of thing than the cases.
+        "rule_alerts": {"ledger"},
+    }
     for name, entry in entries.items():
         # `arrivals` stores no output: it makes the partitions that the scoring job runs on.
         unread = set(entry.needs) - reads[name] - {"arrivals"}
