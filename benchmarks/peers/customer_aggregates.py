@@ -6,7 +6,7 @@ from pathlib import Path
 import lightgbm
 import polars as pl
 
-_RATES = {"EUR": 1, "USD": 0.92, "GBP": 1.17, "SEK": 0.09}
+_RATES = {"EUR": 1.0, "USD": 0.92, "GBP": 1.17, "SEK": 0.09}
 _MONTH = ["customer_id", "period_from"]
 _WORTH, _CHANNEL = pl.col("worth"), pl.col("channel")
 
