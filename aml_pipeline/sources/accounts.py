@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from aml_pipeline.settings.sources import LedgerSource
+from aml_pipeline.settings.sources import LedgerSource, PaymentsSource
 from aml_pipeline.sources.raw_table import RawTable
 from aml_pipeline.sources.values.text import in_case, read_ids
 
@@ -21,7 +21,7 @@ def read_accounts(table: RawTable, columns: Sequence[str], source: LedgerSource)
     return accounts.replace(respelt) if respelt else accounts
 
 
-def without_quotes(accounts: pl.Series, source: LedgerSource) -> pl.Series:
+def without_quotes(accounts: pl.Series, source: PaymentsSource) -> pl.Series:
     """Some exports write the account C1 as 'C1'. An external one stays as the settings have it."""
     if not accounts.str.ends_with("'").any():
         return accounts

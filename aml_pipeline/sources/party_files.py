@@ -34,13 +34,13 @@ class PartyRows:
 
 def party_schema(role: str, attributes: Sequence[str] = ()) -> pl.Schema:
     """Of the rows as they are stored. An attribute has both of its readings."""
-    dates = {"valid_from": pl.Int64(), "valid_to": pl.Int64()}
-    own: dict[str, pl.DataType] = {
+    dates: dict[str, pl.DataType] = {"valid_from": pl.Int64(), "valid_to": pl.Int64()}
+    by_role: dict[str, dict[str, pl.DataType]] = {
         "accounts": {"id": pl.String(), "name": pl.String()},
         "owners": {"account": pl.String(), "customer": pl.String(), **dates},
         "customers": {"id": pl.String(), **dates},
-    }[role]
-    own |= {ATTRIBUTE + name: pl.String() for name in attributes}
+    }
+    own = by_role[role] | {ATTRIBUTE + name: pl.String() for name in attributes}
     own |= {NUMBER + name: pl.Float64() for name in attributes}
     return pl.Schema(own | {"file": pl.String(), "line": pl.Int64()})
 

@@ -25,11 +25,10 @@ def sort_rows(role: str, read: PartyRows, numeric: Collection[str]) -> SortedRow
     rejected = [read.rejected, words.drop("index")]
     doubtful = [read.doubtful, rows[subject].gather(words["index"])]
     rows = rows.unique(pl.exclude("file", "line"), keep="first", maintain_order=True)
+    conflicts = _shared_names(rows) if role == "accounts" else None
     if role == "customers":
         rows = rows.sort("id", STARTS, maintain_order=True)
         conflicts, rows = _overlaps(rows), _until_next_row(rows)
-    else:
-        conflicts = _shared_names(rows) if role == "accounts" else None
     if conflicts is not None:
         rejected.append(conflicts.select("kind", "file", "line", "reason"))
         doubtful.append(conflicts[subject])
