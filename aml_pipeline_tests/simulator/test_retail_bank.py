@@ -10,7 +10,7 @@ from aml_pipeline.settings.home import Home
 from aml_pipeline.simulator.laundering import TYPOLOGIES
 from aml_pipeline.simulator.population import UNITS_PER_EURO
 from aml_pipeline.simulator.retail.bank import FILES, RetailBank
-from aml_pipeline_tests.manual import CHECKOUT
+from aml_pipeline_tests.manual import CHECKOUT, example
 from aml_pipeline_tests.retail_banks import small_bank
 from aml_pipeline_tests.runs import aml
 
@@ -177,3 +177,13 @@ def test_the_same_bank_is_written_again_beside_its_sheets(home):
     (home.settings_file.parent / "data/bank/outcomes/audit.csv").write_text("someone's work")
     before = files_of(home)
     assert (simulate(home).returncode, files_of(home)) == (0, before)
+
+
+def test_the_manuals_program_fills_in_a_sheet_from_the_truth(bank, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    bank.write(tmp_path / "data/demo")
+    answers = bank.truth.drop("typology").sample(200, shuffle=True, seed=0)
+    sheet = tmp_path / "data/demo/outcomes/audit.csv"
+    answers.with_columns(outcome=None, closed_on=None).write_csv(sheet)
+    exec(example("simulator.md", "truth.csv"), {})
+    assert pl.read_csv(sheet, try_parse_dates=True).drop("closed_on").equals(answers)
