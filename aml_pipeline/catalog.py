@@ -184,7 +184,7 @@ def _with_rules(entries: list[Entry], learnt: list[Entry]) -> list[Entry]:
     further = dict.fromkeys(("evaluation", "champion", "performance"), ("rule_alerts",))
     found = []
     for entry in entries:
-        needs = further.get(entry.name, ())
+        needs: tuple[str, ...] = further.get(entry.name, ())
         if entry.name == "report":
             found.append(comparison)
             needs = ("rule_alerts", comparison.name)

@@ -86,7 +86,7 @@ class Evidence:
         run, is_silence_licit = self.run, self._is_silence_licit
         if not (are_selected(run) or (is_silence_licit and self._has_asked_for_reviews())):
             return "complete"
-        is_whole = len(self.labelled) >= (1 - _FEW) * self.cases["mature"].sum()
+        is_whole = len(self.labelled) >= (1 - _FEW) * int(self.cases["mature"].sum())
         if is_whole and not is_silence_licit and len(self.labelled):
             return "complete"
         audited = self.reviewed.filter(pl.col("chance") > 0)["label"].drop_nulls()

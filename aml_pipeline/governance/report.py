@@ -101,7 +101,7 @@ class Report(TrackedStep):
             ],
             performance=Performance(run).output().json(PERIODS),
             issued_population=Performance(run).output().json(POPULATION),
-            rules_comparison=self._comparison and self._comparison.answer(),
+            rules_comparison=self._comparison.answer() if self._comparison else None,
             decisions=Archive.of(run).standing().decisions,
             champion=Archive.of(run).standing().champion,
             data=self._data_summary(),

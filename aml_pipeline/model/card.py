@@ -96,9 +96,9 @@ class Card(BaseModel):
             source = source.with_default_unit(self.cases.clock.unit)
         if isinstance(source, PaymentsSource):
             source = source.model_copy(update={"account_case": self.source.get("account_case")})
-            if source.calendar_zone != (trained := self.trained_source()).calendar_zone:
+            if source.calendar_zone != (then := self.trained_source()).calendar_zone:
                 # Review periods decide what a bare date means.
-                kept = {name: getattr(trained, name) for name in ("unit", "review_period")}
+                kept = {name: getattr(then, name) for name in ("unit", "review_period")}
                 source = source.model_copy(update=kept)
         if not isinstance(source, LedgerSource) or not self.plan:
             return source

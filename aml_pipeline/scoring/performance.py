@@ -82,7 +82,7 @@ class Performance(TrackedStep):
         if measured and (about := describe_labels(pl.concat(cases for _, cases in measured))):
             summary["about"] = about["text"]
         if illicit >= self.params()["min_illicit"]:
-            tested = Archive.of(self.run).models[periods[0]["version"]].summary["test"]
+            tested = Archive.of(self.run).models[measured[-1][0].summary["version"]].summary["test"]
             summary["recent_average_precision"] = labelled_figures(pl.concat(recent))[
                 "average_precision"
             ]

@@ -45,8 +45,8 @@ def _read_file(
         end = end.fill_null(read_activity(table, None, first, times)[1])
     if source.rules_need_dates:
         table.reject("time", dates[0], start.is_null(), "the alert has no date; fill it in")
-    scenario = read_text(table, rules.scenario)
-    scenario = pl.when(holds_value(scenario)).then(scenario).otherwise(pl.lit(NO_SCENARIO))
+    written = read_text(table, rules.scenario)
+    scenario = pl.when(holds_value(written)).then(written).otherwise(pl.lit(NO_SCENARIO))
     columns: dict[str, pl.Series | pl.Expr]
     columns = {"id": ids, "active_from": start, "active_to": end, "scenario": scenario}
     return table.assemble(columns), table.rejected()

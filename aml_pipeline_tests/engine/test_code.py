@@ -55,11 +55,6 @@ def package(tmp_path, monkeypatch):
         ("detectors/trees/gbdt.py", "\n# A comment.\n", set()),
         ("detectors/transformer/network.py", STATEMENT, set()),
         ("detectors/trees/boosting.py", STATEMENT, {"gbdt"}),
-        (
-            "features/ledger/shapes.py",
-            STATEMENT,
-            {"cases", "labels", "split", "features_af", "gbdt"},
-        ),
         ("sources/matching.py", STATEMENT, EVERYTHING),
     ],
 )

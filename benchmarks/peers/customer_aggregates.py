@@ -23,7 +23,7 @@ def monthly_scores(folder: Path, test_from: date, seed: int) -> pl.DataFrame:
         n_estimators=300, learning_rate=0.05, colsample_bytree=0.7, random_state=seed, verbose=-1
     )
     trees.fit(train.drop(*_MONTH, "label").to_numpy(), train["label"].to_numpy())
-    scores = trees.predict_proba(months.drop(_MONTH).to_numpy())[:, 1]
+    scores = trees.booster_.predict(months.drop(_MONTH).to_numpy())
     return months.select(*_MONTH, score=scores)
 
 

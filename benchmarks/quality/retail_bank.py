@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.admission.start import start_run
-from aml_pipeline.evaluation.comparison import select
+from aml_pipeline.evaluation.comparison import Result, select
 from aml_pipeline.settings.home import Home
 from aml_pipeline.training.cases import CaseTable
 from aml_pipeline.training.names import detector_asset, variants
@@ -53,7 +53,7 @@ def _selected_scores(scratch: Path, seeds: int) -> tuple[str, pl.DataFrame]:
     """The default detector that validation selects, with its `score` of each case for each seed."""
     home = Home(_BANK / "aml.yaml", scratch / "retail_bank")
     run = start_run(home, "retail_bank", overrides={"seeds": list(range(seeds))})
-    trained = []
+    trained: list[Result] = []
     for variant in variants(run.settings):
         for cell in cells(run, detector_asset(*variant), run.settings.label_ratios):
             validation = {
