@@ -47,7 +47,7 @@ def may_alert(run: Run, periods: set[int]) -> set[int]:
         first = Archive.of(run).models[Archive.of(run).standing().ever_promoted[0]].summary
         test_from = first.get("test_from", first["fitted_until"])
         start = -FOREVER if test_from is None else test_from
-    return {period for period in periods if period + champion.length > start}
+    return {period for period in periods if champion.last_case_time(period) >= start}
 
 
 def _find_pending(champion: Calendar, issued: dict[int, AlertsSummary]) -> Pending:

@@ -16,6 +16,7 @@ from aml_pipeline.scoring.issued import issued_rule
 from aml_pipeline.scoring.ledger_history import LedgerHistory, ledger_of
 from aml_pipeline.scoring.trailing import Trailing
 from aml_pipeline.settings.clock import FOREVER, microseconds
+from aml_pipeline.settings.review_periods import CalendarPeriods
 from aml_pipeline.settings.sources import PaymentsSource, Source
 
 
@@ -105,6 +106,14 @@ class Calendar:
         if not (self.run.settings.scoring.trailing and reviews):
             return None
         return Trailing(reviews, self.length, self.card.cases.clock)
+
+    def last_case_time(self, period: int) -> int:
+        """A month or a week of another zone than UTC ends in the middle of a night."""
+        end, reviews = period + self.length - 1, self.card.cases.periods
+        if not isinstance(reviews, CalendarPeriods):
+            return end
+        review_end = reviews.span(end + 1)[0] - 1
+        return review_end if review_end >= period else end
 
     def _seen(self, period: int) -> list[list]:
         first, last = period - self.card.look_back, period + self.length - 1 + self.card.hindsight

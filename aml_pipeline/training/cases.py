@@ -42,6 +42,7 @@ class CaseTable(Step):
                 include={"format", "unit", "review_period", "external_accounts"}
             ),
             "periods": isinstance(source, PaymentsSource) and source.has_review_periods,
+            "calendar_zone": source.calendar_zone,
             "cases": settings.cases,
         }
 
