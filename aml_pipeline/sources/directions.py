@@ -67,7 +67,19 @@ def _read_flags(table: RawTable, column: str, source: BookingsSource) -> pl.Seri
     table.reject("direction", column, flags.is_null(), "the direction is missing")
     reason = "not a flag such as D or C; add it to `debit_values` or `credit_values`"
     table.reject("direction", column, is_debit.is_null(), reason)
+    if source.debit_values and is_debit.all():
+        _reject_deposits(table, column, flags, source)
     return is_debit
+
+
+def _reject_deposits(
+    table: RawTable, column: str, flags: pl.Series, source: BookingsSource
+) -> None:
+    """Where W stands for a withdrawal, D stands for a deposit and not for a debit."""
+    listed, flags = [flag.lower() for flag in source.debit_values], flags.str.to_lowercase()
+    if "d" not in listed and flags.is_in(listed).any():
+        reason = "it may mean debit or deposit here; add it to `debit_values` or `credit_values`"
+        table.reject("direction", column, flags.eq_missing("d"), reason)
 
 
 def _read_two_columns(

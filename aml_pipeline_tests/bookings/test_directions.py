@@ -28,6 +28,13 @@ def test_usual_flags_are_known_and_others_can_be_set(bank):
     assert moves(bank) == [(OUT, 5), (IN, 5)] * 7
 
 
+def test_a_d_beside_another_flag_for_debits_may_mean_deposit(bank):
+    bank.configure(debit_values=["W"]).deliver("a.csv", bookings(("W", 5), ("D", 6)))
+    assert bank.held() == [("readable_rows", "a.csv", 3)]
+    bank.configure(debit_values=["W"], credit_values=["D"]).admit()
+    assert moves(bank) == [(OUT, 5), (IN, 6)]
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_rarer_sign_is_a_reversal_also_in_a_later_small_file(bank, sign):
     bank.deliver("a.csv", bookings(*[("D", 5 * sign)] * 3, ("D", -7 * sign), ("C", -8), ("D", 0)))
