@@ -46,6 +46,11 @@ def admit_dataset(run: Run, for_scoring: bool, accept_losses: bool = False) -> A
         run.log(note)
     if note := waiting_note(admitted.ledger):
         run.log(note)
+    if admitted.ledger.contents.has_bookings and not wanted.party_files():
+        run.log(
+            f"{run.dataset} has neither `accounts` nor `owners`, so every counterparty counts as "
+            "the bank's own, and alerts may name other banks' accounts. List yours in `accounts`."
+        )
     return admitted
 
 

@@ -52,8 +52,8 @@ _ADVICE = {
     ),
     "known_accounts": (
         "Bookings on an account that `accounts` lacks",
-        "Add the account to that table, and the next run admits its bookings. To take them as "
-        f"those of an outside party, run {_ADMIT}.",
+        "Add the account to that table, or to `owners` if there is none, and the next run admits "
+        f"its bookings. To take them as those of an outside party, run {_ADMIT}.",
     ),
     "same_accounts": (
         "Payments with an account that is spelt anew",

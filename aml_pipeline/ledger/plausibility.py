@@ -101,7 +101,7 @@ def hold_respelt(rows: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
 def hold_strangers(
     bookings: pl.DataFrame, accounts: pl.DataFrame, is_excused: pl.Series
 ) -> pl.DataFrame:
-    """Holds the bookings on an account that the table `accounts` lacks."""
+    """Holds the bookings on an account that is not listed as the bank's."""
     rows = bookings.with_columns(ACCOUNT)
     why = pl.format("the account {} is not in `accounts`", quoted("account"))
     is_strange = ~is_own(rows["account"], accounts) & ~is_excused

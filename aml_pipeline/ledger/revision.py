@@ -195,7 +195,7 @@ class Revision:
     @cached_property
     def _own_accounts(self) -> pl.DataFrame | None:
         """None unless bookings must be on one of them."""
-        if not (self.after.has_bookings and "accounts" in self.after.parties):
+        if not (self.after.has_bookings and self.after.parties):
             return None
         listed = LedgerVersion(self.before.folder, None, self.after).own_accounts()
         # A file that is read again may have the bookings of an account that has since closed.

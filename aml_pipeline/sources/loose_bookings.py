@@ -21,13 +21,14 @@ def split_off_strangers(
     bookings: pl.DataFrame, source: BookingsSource, accounts: pl.DataFrame | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The bookings on accounts that `accounts` has, and the others as rejected rows."""
-    if accounts is None or not source.accounts:
+    if accounts is None:
         return bookings, REJECTED_SCHEMA.to_frame()
     is_known = is_own(bookings.select(ACCOUNT).to_series(), accounts)
+    table = "accounts" if source.accounts else "owners"
     rejected = bookings.filter(~is_known).with_columns(
         kind=pl.lit("id"),
         column=pl.lit(source.columns.account[-1]),
         value=ACCOUNT,
-        reason=pl.lit("the table `accounts` lacks this account; add it there"),
+        reason=pl.lit(f"the table `{table}` lacks this account; add it there"),
     )
     return bookings.filter(is_known), rejected.select(REJECTED_SCHEMA.names())

@@ -125,6 +125,24 @@ def test_a_booking_on_a_new_account_waits_for_its_row(bank):
     assert len(bank.ids()) == 81
 
 
+def test_without_accounts_a_booking_on_an_account_that_owners_lacks_is_held(bank):
+    write(bank.folder / "owners.csv", "account,customer", "001,C1")
+    owners = {"path": "owners.csv", "account": "account", "customer": "customer"}
+    bank.configure(accounts=None, owners=owners, unit="customer")
+    bank.deliver("a.csv", [row("x", 0, "001", "", "C", 1), row("y", 0, "002", "", "C", 9500)])
+    assert bank.held() == [("known_accounts", "a.csv", 3)]
+    assert read_source(bank.run.settings.source)["rejected"]["line"].to_list() == [3]
+    write(bank.folder / "owners.csv", "account,customer", "001,C1", "002,C2")
+    bank.admit()
+    assert (bank.ids(), bank.held()) == (["x", "y"], [])
+
+
+def test_a_run_says_when_nothing_tells_the_banks_accounts_from_others(bank):
+    bank.write("a.csv", [row("x", 0, "001", "X1", "C", 1)])
+    assert "other banks' accounts" not in bank.aml("admit").stderr
+    assert "other banks' accounts" in bank.configure(accounts=None).aml("admit").stderr
+
+
 def test_an_account_that_leaves_the_table_keeps_its_payments(bank):
     rows = [row("d", 0, "001", "002", "D", 100), row("c", 1, "002", "001", "C", 100)]
     bank.deliver("a.csv", rows)
