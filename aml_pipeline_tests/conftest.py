@@ -31,6 +31,10 @@ LONGEST_FILES = [
     "test_ledger_nights.py",
     "test_selected_labels.py",
     "test_shadow.py",
+    "test_audit.py",
+    "test_rules.py",
+    "test_every_detector.py",
+    "test_trailing.py",
     "test_every_source.py",
     "test_deployment.py",
 ]

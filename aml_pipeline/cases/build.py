@@ -1,8 +1,10 @@
 """How a dataset's cases are made, and the cases together with the rows that they come from."""
 
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 import polars as pl
 from pydantic import BaseModel, Field
@@ -52,6 +54,14 @@ class CaseRecipe(BaseModel):
         if isinstance(self.review_period, str):
             return CalendarPeriods(self.review_period, self.time_zone)
         return EvenPeriods(self.review_period, self.clock) if self.review_period else None
+
+    def read_time(self, moment: float | date, setting: str) -> int:
+        """The time that a setting names. Without a zone, it is in that of the calendar, if any."""
+        if isinstance(moment, date) and isinstance(self.review_period, str):
+            if not isinstance(moment, datetime):
+                moment = datetime(moment.year, moment.month, moment.day)
+            moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.time_zone))
+        return self.clock.read(moment, setting)
 
     @property
     def spans_whole_file(self) -> bool:

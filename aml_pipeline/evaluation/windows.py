@@ -1,7 +1,6 @@
 """The temporal protocol's windows. They follow from times, never from what labels say."""
 
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.clock import DAY, microseconds
 from aml_pipeline.settings.pipeline import Settings
-from aml_pipeline.settings.review_periods import CalendarPeriods, ReviewPeriods
 
 _ELLIPTIC_STEPS, _ELLIPTIC_VALIDATION, _ELLIPTIC_TEST = 49, 28, 35
 
@@ -58,14 +56,11 @@ def choose_windows(
     gap = max(hindsight, delay)
     published = settings.source.format == "elliptic" and mature_times[-1] == _ELLIPTIC_STEPS * DAY
     if split.test_from is not None:
-        test_from = clock.read(split.test_from, "split.test_from")
+        test_from = recipe.read_time(split.test_from, "split.test_from")
     else:
         test_from = _ELLIPTIC_TEST * DAY if published else _cut(mature_times, 0.8, period)
-    if periods := recipe.periods:
-        # An account's time is its period's end, but its payments lie all through the period.
-        test_from = _period_start(periods, test_from, split.test_from)
     if split.validation_from is not None:
-        validation_from = clock.read(split.validation_from, "split.validation_from")
+        validation_from = recipe.read_time(split.validation_from, "split.validation_from")
     elif published and split.test_from is None:
         validation_from = _ELLIPTIC_VALIDATION * DAY
     else:
@@ -73,8 +68,9 @@ def choose_windows(
         validation_from = (
             _cut(past, 0.75, period) if len(past) and past[0] < past[-1] else test_from
         )
-    if periods:
-        validation_from = _period_start(periods, validation_from, split.validation_from)
+    if periods := recipe.periods:
+        # An account's time is its period's end, but its payments lie all through the period.
+        validation_from, test_from = periods.span(validation_from)[0], periods.span(test_from)[0]
     if not mature_times[0] < validation_from <= test_from <= mature_times[-1]:
         first, last = clock.write(int(mature_times[0])), clock.write(int(mature_times[-1]))
         raise UserError(
@@ -83,13 +79,6 @@ def choose_windows(
             "after the first and no later than the last."
         )
     return Windows(validation_from, test_from, hindsight)
-
-
-def _period_start(periods: ReviewPeriods, time: int, setting: float | date | None) -> int:
-    """A bare date in the settings names a day of the calendar's own zone."""
-    if isinstance(periods, CalendarPeriods) and type(setting) is date:
-        return periods.span_named(setting.isoformat())[0]
-    return periods.span(time)[0]
 
 
 def _cut(times: np.ndarray, share: float, period: int) -> int:

@@ -42,7 +42,7 @@ def may_alert(run: Run, periods: set[int]) -> set[int]:
     """Those from `scoring.start` on, which by default is the first champion's test window."""
     champion = Calendar.of(run, Archive.of(run).champion())
     if run.settings.scoring.start is not None:
-        start = champion.card.cases.clock.read(run.settings.scoring.start, "scoring.start")
+        start = champion.card.cases.read_time(run.settings.scoring.start, "scoring.start")
     else:
         first = Archive.of(run).models[Archive.of(run).standing().ever_promoted[0]].summary
         test_from = first.get("test_from", first["fitted_until"])

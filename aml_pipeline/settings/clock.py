@@ -70,6 +70,8 @@ def parse_moment(value: object) -> float | date:
         return value
     try:
         text = str(value)
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", text):  # as YAML reads it, so that both are one setting
+            return date.fromisoformat(text)
         return datetime.fromisoformat(text) if "-" in text[1:] else float(text)
     except ValueError:
         raise ValueError("write it as 2022-09-07, as 2022-09-07 14:30, or as a number") from None

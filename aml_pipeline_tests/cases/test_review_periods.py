@@ -1,11 +1,16 @@
 """Review periods, against dates that were worked out by hand."""
 
-from datetime import datetime
+from datetime import date, datetime
 
+import numpy as np
 import pytest
 
+from aml_pipeline.cases.build import CaseRecipe
+from aml_pipeline.evaluation.windows import choose_windows
 from aml_pipeline.settings.clock import DAY, Clock
+from aml_pipeline.settings.pipeline import Settings
 from aml_pipeline.settings.review_periods import CalendarPeriods, EvenPeriods, checked_review_period
+from aml_pipeline.settings.sources import Source
 
 
 def at(text):
@@ -61,3 +66,20 @@ def test_even_periods_are_found_by_their_names():
 def test_other_review_periods_are_refused(text):
     with pytest.raises(ValueError, match="month, week"):
         checked_review_period(text)
+
+
+@pytest.mark.parametrize("written", [date(2025, 10, 1), "2025-10-01", "2025-10-01 00:00"])
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin"])
+def test_a_test_from_the_first_of_october_starts_with_october(zone, written):
+    months = CalendarPeriods("month", zone)
+    ends = np.array([months.span_named(f"2025-{month:02}-01")[1] for month in range(1, 13)])
+    recipe = CaseRecipe(
+        unit="account",
+        labelled="account",
+        clock=Clock(True),
+        links={},
+        review_period="month",
+        time_zone=zone,
+    )
+    settings = Settings(source=Source(format="ledger"), split={"test_from": written})
+    assert months.name(choose_windows(ends, 0, recipe, settings).test_from) == "2025-10-01"

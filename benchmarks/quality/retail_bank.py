@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 
 from aml_pipeline.admission.start import start_run
-from aml_pipeline.evaluation.comparison import Result, select
 from aml_pipeline.settings.home import Home
 from aml_pipeline.training.cases import CaseTable
-from aml_pipeline.training.names import detector_asset, variants
+from aml_pipeline.training.evaluation import Evaluation
 from benchmarks.detection.intervals import compare, in_words
-from benchmarks.detection.runs import SEEDS, cells
+from benchmarks.detection.runs import SEEDS, build, cells
 from benchmarks.harness import Facts, Session, require
 from benchmarks.inputs import PUBLIC_DATA
 
@@ -50,23 +49,17 @@ class RetailBankQuality:
 
 
 def _selected_scores(scratch: Path, seeds: int) -> tuple[str, pl.DataFrame]:
-    """The default detector that validation selects, with its `score` of each case for each seed."""
+    """The detector that a default run selects, with its `score` of each case for each seed."""
     home = Home(_BANK / "aml.yaml", scratch / "retail_bank")
+    default = start_run(home, "retail_bank")
+    build(default, "evaluation")
+    selected = Evaluation(default).selected()[0].asset
     run = start_run(home, "retail_bank", overrides={"seeds": list(range(seeds))})
-    trained: list[Result] = []
-    for variant in variants(run.settings):
-        for cell in cells(run, detector_asset(*variant), run.settings.label_ratios):
-            validation = {
-                "average_precision": cell.ensure().summary["validation_average_precision"]
-            }
-            trained.append(cell.identity | {"validation": validation, "cell": cell})
-    chosen, ids = select(trained)["cell"].asset, CaseTable(run).table("case_id")
-    scores = (
-        ids.with_columns(seed=result["seed"], score=result["cell"].scores()["scores"].astype(float))
-        for result in trained
-        if result["cell"].asset == chosen
-    )
-    return chosen, pl.concat(scores)
+    build(run, selected)
+    ids, scores = CaseTable(run).table("case_id"), []
+    for cell in cells(run, selected, run.settings.label_ratios):
+        scores.append(ids.with_columns(seed=cell.seed, score=cell.scores()["scores"].astype(float)))
+    return selected, pl.concat(scores)
 
 
 def _peer_scores(seeds: int) -> pl.DataFrame:
