@@ -10,7 +10,7 @@ from aml_pipeline.admission.start import start_run
 from aml_pipeline.commands.bucket_destinations import check_format, destination_at
 from aml_pipeline.engine.activity import at_work
 from aml_pipeline.engine.outputs import Output
-from aml_pipeline.engine.usage import latest_output
+from aml_pipeline.engine.usage import latest_outputs
 from aml_pipeline.errors import UserError
 from aml_pipeline.reports.rules_comparison import comparison_text
 from aml_pipeline.reports.spreadsheets import write_table
@@ -46,15 +46,15 @@ def compare_with_rules(
 
 def _latest_comparison(home: Home, dataset: str) -> Output:
     """Later payments leave it true of its test window, but other rules or verdicts do not."""
-    output = latest_output(home, dataset, ASSET)
-    if not output:
+    outputs = latest_outputs(home, dataset, ASSET)
+    if not outputs:
         raise UserError(f"{dataset} has not been run with its rules. Run `aml run {dataset}`.")
-    if not is_current(output, start_run(home, dataset, admit=False)):
+    if not is_current(outputs[ASSET], start_run(home, dataset, admit=False)):
         raise UserError(
             f"The rules or the labels of {dataset} have changed since it was last run. Run "
             f"`aml run {dataset}`. A change to the rules alone trains nothing again."
         )
-    return output
+    return outputs[ASSET]
 
 
 def _write_cases(cases: pl.DataFrame, home: Home, out: str) -> None:

@@ -12,11 +12,15 @@ def usage_logs(home: Home, dataset: str) -> list[Path]:
     return sorted(logs, key=lambda log: log.stat().st_mtime_ns)
 
 
-def latest_output(home: Home, dataset: str, asset: str) -> Output | None:
-    """The asset's output in the last run that had one, whatever that run's settings were."""
+def latest_outputs(home: Home, dataset: str, *assets: str) -> dict[str, Output] | None:
+    """These assets' outputs in the last run that used them all, whatever its settings were.
+
+    It is None if there was no such run, or if one of its outputs is gone.
+    """
+    store = Store(home.state_folder("outputs") / dataset)
     for log in reversed(usage_logs(home, dataset)):
-        for line in log.read_text().split():
-            name, _, fingerprint = line.partition("/")
-            if name == asset:
-                return Store(home.state_folder("outputs") / dataset).find(asset, fingerprint)
+        used = dict(line.split("/") for line in log.read_text().split())
+        if used.keys() >= set(assets):
+            found = {asset: out for asset in assets if (out := store.find(asset, used[asset]))}
+            return found if len(found) == len(assets) else None
     return None

@@ -7,6 +7,7 @@ import polars as pl
 from aml_pipeline.cases.build import CaseRecipe
 from aml_pipeline.engine.outputs import Output
 from aml_pipeline.engine.run import Run
+from aml_pipeline.engine.usage import latest_outputs
 from aml_pipeline.errors import UserError
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import ScoresSummary
@@ -38,7 +39,7 @@ class ScoredCases:
 
     @classmethod
     def of(cls, run: Run) -> "ScoredCases":
-        if outputs := _latest_training(run):
+        if outputs := latest_outputs(run.home, run.dataset, "evaluation", "cases", "split"):
             recipe = CaseRecipe(**outputs["cases"].json(RECIPE))
             return cls(run, recipe, _predictions(outputs, microseconds(run.settings.period)))
         archive = Archive.of(run)
@@ -90,18 +91,6 @@ class ScoredCases:
             f"No scored case lies between --since and --until. The scored periods run from "
             f"{write(first)} to {write(last)}."
         )
-
-
-def _latest_training(run: Run) -> dict[str, Output] | None:
-    """The outputs of the latest run that was evaluated, whatever its settings and data were."""
-    logs = run.home.state_folder("runs").glob(f"*.{run.dataset}.*.used")
-    for log in sorted(logs, key=lambda log: log.stat().st_mtime_ns, reverse=True):
-        used = dict(line.split("/") for line in log.read_text().split())
-        assets = ("evaluation", "cases", "split")
-        found = {a: out for a in assets if a in used and (out := run.store.find(a, used[a]))}
-        if len(found) == len(assets):
-            return found
-    return None
 
 
 def _predictions(outputs: dict[str, Output], length: int) -> pl.DataFrame:

@@ -45,10 +45,6 @@ class Audit:
         """Every case that the answers speak for, as `pool` describes it."""
         return pool([(scan_frame(sample), own) for sample, own in self.returned])
 
-    def answers(self) -> pl.DataFrame:
-        """The `case_id`, `label` and `chance` of each case that has been answered."""
-        return self.cases.drop_nulls("label").select("case_id", "label", "chance")
-
 
 def verdicts_about(run: Run, ids: pl.Series) -> tuple[pl.DataFrame, dict[str, int]]:
     """Every verdict on these ids, and how many verdicts each file holds in all."""
