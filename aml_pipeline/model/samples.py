@@ -15,7 +15,7 @@ from aml_pipeline.model.records import DatasetRecords
 from aml_pipeline.model.summaries import SampleRecord
 
 FRAME, SHEET, EARLIER = "frame.parquet", "sheet.parquet", "earlier.parquet"
-_DRAWN = pl.Schema({"case_id": pl.String(), "chance": pl.Float64()})
+_DRAWN = pl.Schema({"case_id": pl.String(), "label": pl.Int8()})
 
 
 def audit_samples(records: DatasetRecords) -> list[SampleRecord]:
@@ -27,17 +27,14 @@ def scan_frame(sample: SampleRecord) -> pl.LazyFrame:
 
 
 def drawn_cases(samples: list[SampleRecord]) -> pl.DataFrame:
-    """The `case_id` of each case that a sample drew, and its `chance` to be drawn by any of them.
+    """A drawn case's `case_id`, once with each `label` that its audit may have given it.
 
-    The draws are independent, so a case in several frames had a chance in each.
+    A label that the case had at the draw is left out, since the audit did not lead to it.
     """
-    if not samples:
-        return _DRAWN.to_frame()
-    frames = pl.concat(scan_frame(sample) for sample in samples)
-    return (
-        frames.join(frames.filter("drawn"), "case_id", "semi")
-        .group_by("case_id")
-        .agg(chance=1 - (1 - pl.col("chance")).product())
-        .sort("case_id")
-        .collect()
-    )
+    found = [_DRAWN.to_frame()]
+    for sample in samples:
+        drawn = scan_frame(sample).filter("drawn").select("case_id").collect()
+        earlier = pl.read_parquet(sample.path(EARLIER), glob=False)
+        possible = drawn.join(pl.DataFrame({"label": [0, 1]}), how="cross").cast(_DRAWN)
+        found.append(possible.join(earlier, _DRAWN.names(), "anti"))
+    return pl.concat(found).unique()

@@ -98,9 +98,12 @@ def _traced_verdicts(run: Run) -> pl.DataFrame | None:
     verdicts = _standing_verdicts(run, finder)
     cases = finder.cases[verdicts["row"]]
     began = cases["start" if "start" in cases.columns else "time"]
+    verdicts = verdicts.with_columns(cases["case_id"]).join(
+        drawn.with_columns(drawn=True), ["case_id", "label"], "left", maintain_order="left"
+    )
     verdicts = verdicts.with_columns(
         ruled=pl.col("row").is_in(ruled.implode()),
-        drawn=cases["case_id"].is_in(drawn["case_id"].implode()),
+        drawn=pl.col("drawn").fill_null(False),
         version=alerted["version"].gather(find_rows(cases["case_id"], alerted["case_id"])),
         # A date alone reads as its day's midnight.
         is_earlier=(pl.col("known_at") + DAY <= began).fill_null(False),

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from aml_pipeline.model.archive import Archive
-from aml_pipeline.model.samples import audit_samples, drawn_cases
+from aml_pipeline.model.samples import audit_samples, scan_frame
 from aml_pipeline_tests.banks import bank_home, day
 from aml_pipeline_tests.graphs import graph_home, graph_tables
 from aml_pipeline_tests.retail_banks import retail_home, small_bank
@@ -75,7 +75,7 @@ def test_customers_from_the_draw_to_the_report(tmp_path):
     assert set(rows.columns) <= set(small_bank().outcomes.columns)
     assert record.summary["models"] == ["version 1"]
     drawn = rows.select(case_id=pl.format("{}@{}", "customer", "period_from"))
-    drawn = drawn.join(drawn_cases([record]), "case_id", maintain_order="left")
+    drawn = drawn.join(scan_frame(record).filter("drawn").collect(), "case_id", maintain_order="left")
     assert len(drawn) == 300
     assert abs(drawn.select(pl.corr(pl.int_range(pl.len()), "chance")).item()) < 0.2
     assert selected(home)["population"] is None  # though drawn cases have the rules' outcomes
@@ -132,6 +132,18 @@ def test_a_sheet_of_every_payment_gives_the_true_figures(tmp_path, unit):
         sides = [reported.select(id=pl.format("{}@{}", s, start)) for s in ("sender", "receiver")]
         illicit = pl.concat(sides)["id"]
     assert_exact(result["population"], true_figures(tested, illicit))
+
+
+def test_a_draw_changes_no_figure_on_the_labels_that_were_there(tmp_path):
+    nodes, edges = graph_tables()
+    some = nodes.with_columns(pl.when(pl.int_range(pl.len()) % 4 > 0).then("label"))
+    few = {"min_illicit": 1}
+    home = graph_home(tmp_path, some, edges, detectors=["gbdt"], promotion_rule=few)
+    before = selected(home)
+    assert before["test"]["recall"] is not None
+    sample(home, tmp_path / "audit.csv", EVERYONE)
+    after = selected(home)
+    assert (after["test"], after["about"]) == (before["test"], before["about"])
 
 
 def test_nodes_are_measured_only_on_answers_that_the_model_has_not_learnt(tmp_path):
