@@ -58,6 +58,16 @@ class Budget:
         """Only then does the threshold need the scores of all visible cases."""
         return not self.validation and self.prevalence < _RARE
 
+    @property
+    def _is_mature(self) -> np.ndarray:
+        return ~np.isin(self.everything.rows, self.early)
+
+    @property
+    def cuts_by_cross_validation(self) -> bool:
+        """Its scores serve better, since labels of picked cases overstate everyone's prevalence."""
+        mature = self.everything[self._is_mature]
+        return self.cuts_at_prevalence and mature.illicit >= FEWEST_HELD_OUT_ILLICIT
+
     def threshold(self, validation_scores: np.ndarray | None, visible_scores: np.ndarray) -> float:
         """The score from which a case is flagged, chosen without any test label."""
         if self.validation:
@@ -65,12 +75,9 @@ class Budget:
             return _best_f1_cut(self.validation.labels, validation_scores)
         if not self.cuts_at_prevalence:
             return 0.5
-        is_mature = ~np.isin(self.everything.rows, self.early)
-        mature = self.everything[is_mature]
-        if validation_scores is not None and mature.illicit >= FEWEST_HELD_OUT_ILLICIT:
-            # Cross-validation's scores serve better, since the labels of cases that were picked
-            # for review overstate everyone's prevalence.
-            return _best_f1_cut(mature.labels, validation_scores[is_mature])
+        if validation_scores is not None and self.cuts_by_cross_validation:
+            is_mature = self._is_mature
+            return _best_f1_cut(self.everything.labels[is_mature], validation_scores[is_mature])
         # A calibrated model of a rare class hardly ever says 0.5.
         distinct, counts = np.unique(visible_scores, return_counts=True)
         flagged = np.cumsum(counts[::-1])

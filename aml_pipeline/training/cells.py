@@ -145,8 +145,7 @@ class DetectorCell(Cell):
     def _folds(self) -> int:
         """Only the largest ratio competes for selection, so only it is cross-validated."""
         settings = self.run.settings
-        competes = self.ratio == max(settings.label_ratios) and not self.on_every_label
-        return settings.evaluation.folds if competes else 0
+        return settings.evaluation.folds if self.ratio == max(settings.label_ratios) else 0
 
     def params(self) -> dict[str, Any]:
         sections = {section_of(self.detector), "split", "hindsight", "label_delay", "cases"}
@@ -177,10 +176,12 @@ class DetectorCell(Cell):
         model = self._learn(
             budget.train, Runtime(device, reporter, self._checkpoint("fit")), budget.validation
         )
-        if not budget.validation:
-            validation = self._cross_validate(budget.everything, device)
-        else:
+        validation: np.ndarray | None = None
+        if budget.validation:
             validation = self._score(model, budget.validation.rows, "validation", device)
+        elif not self.on_every_label or budget.cuts_by_cross_validation:
+            # A model on every label competes with none, so only its threshold needs the folds.
+            validation = self._cross_validate(budget.everything, device)
         if budget.validation and (self.run.settings.evaluation.refit or self.on_every_label):
             refitting = self._runtime("refit", device)
             model = self._learn(budget.everything, refitting, stop_after=model.stopped_after)

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from sklearn.metrics import f1_score
 
+from aml_pipeline.admission.start import start_run
+from aml_pipeline.governance.candidate import Candidate
 from aml_pipeline.model.archive import Archive
 from aml_pipeline_tests.banks import DAYS, bank_home, date_of, day, deliver
 from aml_pipeline_tests.runs import aml, score_new, train
@@ -64,3 +67,20 @@ def test_a_test_without_an_illicit_label_still_gives_a_champion(tmp_path):
     said = aml(home, "run", "bank", check=True).stdout
     assert "unchecked: the test holds 0 illicit and 0 licit labels" in said
     assert Archive(home, "bank").standing().champion == 1
+
+
+def test_a_model_on_every_label_takes_its_threshold_from_cross_validation(tmp_path):
+    """Its reports are enough to cross-validate, and too few to hold any out."""
+    home = bank_home(tmp_path, 0, promotion_rule={"min_illicit": 500})
+    rows = pl.concat(day(number) for number in range(DAYS))
+    is_kept = pl.int_range(pl.len()) % (pl.len() // 30) == 0
+    left_out = rows.filter(is_laundering="1").filter(~is_kept)["payment_id"]
+    label = pl.when(~pl.col("payment_id").is_in(left_out.implode())).then("is_laundering")
+    deliver(home, range(DAYS), lambda rows: rows.with_columns(is_laundering=label))
+    train(home, select=["champion"])
+
+    cell = Candidate(start_run(home, "bank")).cell
+    assert (cell.on_every_label, cell.budget().validation) == (True, None)
+    labels, scores = cell.budget().everything.labels, cell.scores()["validation"]
+    best = max(f1_score(labels, scores >= cut) for cut in scores[labels == 1])
+    assert f1_score(labels, scores >= Archive(home, "bank").card(1).threshold) == best
