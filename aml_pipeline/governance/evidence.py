@@ -8,16 +8,20 @@ import polars as pl
 from aml_pipeline.engine.run import Run
 from aml_pipeline.evaluation.metrics import has_evidence
 from aml_pipeline.evaluation.origins import BY_MODEL
+from aml_pipeline.evaluation.selection import FEW, is_silence_misleading
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import Basis
 from aml_pipeline.settings.clock import microseconds
 from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import CaseLabels, CaseTable
-from aml_pipeline.training.origins import alerted_cases, are_selected, case_origins
+from aml_pipeline.training.origins import (
+    alerted_cases,
+    are_selected,
+    case_origins,
+    is_silence_licit,
+)
 from aml_pipeline.training.rule_alerts import RuleAlerts, has_rules
 from aml_pipeline.training.split import SplitCases
-
-_FEW = 0.05  # so small a share of the labels cannot bend a comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,34 +87,23 @@ class Evidence:
 
     @cached_property
     def basis(self) -> Basis:
-        run, is_silence_licit = self.run, self._is_silence_licit
-        if not (are_selected(run) or (is_silence_licit and self._has_asked_for_reviews())):
+        run, is_silent = self.run, is_silence_licit(self.run)
+        if not (are_selected(run) or (is_silent and self._has_asked_for_reviews())):
             return "complete"
-        is_whole = len(self.labelled) >= (1 - _FEW) * int(self.cases["mature"].sum())
-        if is_whole and not is_silence_licit and len(self.labelled):
+        is_whole = len(self.labelled) >= (1 - FEW) * int(self.cases["mature"].sum())
+        if is_whole and not is_silent and len(self.labelled):
             return "complete"
         audited = self.reviewed.filter(pl.col("chance") > 0)["label"].drop_nulls()
         if has_evidence(audited.to_numpy(), run.settings.promotion_rule.min_illicit):
             return "audit"
-        if is_silence_licit:
-            return "alerts" if self._only_raised_cases_are_reported() else "complete"
+        if is_silent:
+            return "alerts" if is_silence_misleading(self.reviewed) else "complete"
         by_model = pl.col("origin").is_in(BY_MODEL).mean()
         shares = self.reviewed.drop_nulls("label").group_by("label").agg(by_model)["origin"]
-        return "alerts" if (shares > _FEW).any() else "others"
-
-    @property
-    def _is_silence_licit(self) -> bool:
-        return getattr(self.run.settings.source, "missing", None) == "licit"
+        return "alerts" if (shares > FEW).any() else "others"
 
     def _has_asked_for_reviews(self) -> bool:
         return bool(Archive.of(self.run).alerts.all() or Audit.of(self.run).returned)
-
-    def _only_raised_cases_are_reported(self) -> bool:
-        """Silence would then count all that the champion missed as licit."""
-        reports = self.reviewed.filter(label=1)
-        ours = reports.filter("alerted", ~pl.col("ruled"))
-        few = _FEW * len(reports)
-        return len(ours) > few and len(reports.filter(~pl.col("raised"))) <= few
 
     @property
     def favours_champion(self) -> bool:

@@ -19,7 +19,7 @@ from aml_pipeline.evaluation.metrics import (
     labelled_figures,
     without_false_recall,
 )
-from aml_pipeline.evaluation.selection import describe_labels
+from aml_pipeline.evaluation.selection import describe_labels, has_silence
 from aml_pipeline.model.archive import Archive
 from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.reports.population import population_numbers
@@ -27,7 +27,7 @@ from aml_pipeline.scoring.issued import read_scores, scan_scores
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import TABLE, CaseTable
-from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
+from aml_pipeline.training.origins import case_origins, origins_digest, origins_matter
 from aml_pipeline.training.population import issued_figures
 from aml_pipeline.training.split import SplitCases, parts_file
 
@@ -59,17 +59,19 @@ class Performance(TrackedStep):
             "labels": SplitCases(self.run).output().digest(parts_file(self.run.settings.seeds[0])),
             "audit": Audit.of(self.run).inputs(),
             "cases": CaseTable(self.run).output().digest(TABLE),
-            "origins": are_selected(self.run) and origins_digest(self.run),
+            "origins": origins_matter(self.run) and origins_digest(self.run),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
         periods, recent, illicit = [], [], 0
         measured = self._mature_cases()
+        overall = describe_labels(pl.concat(cases for _, cases in measured)) if measured else None
         for record, cases in reversed(measured):
             issued, labelled = record.summary, cases.drop_nulls("label")
             named: Summary = {"period_name": issued["period_name"], "version": issued["version"]}
             step = issued["period"] // issued["period_length"]
-            about = describe_labels(cases)
+            # One period has too few reports to show by itself whether silence misleads.
+            about = overall if has_silence(cases) else describe_labels(cases)
             figures = without_false_recall(all_figures(labelled), about)
             periods.append(named | figures | {"step": step} | ({"about": about} if about else {}))
             if illicit < self.params()["min_illicit"]:
@@ -79,8 +81,8 @@ class Performance(TrackedStep):
         population = self._population()
         (folder / POPULATION).write_text(json.dumps(population))
         summary: Summary = {"mature_periods": len(periods), **population_numbers(population)}
-        if measured and (about := describe_labels(pl.concat(cases for _, cases in measured))):
-            summary["about"] = about["text"]
+        if overall:
+            summary["about"] = overall["text"]
         if illicit >= self.params()["min_illicit"]:
             tested = Archive.of(self.run).models[measured[-1][0].summary["version"]].summary["test"]
             summary["recent_average_precision"] = labelled_figures(pl.concat(recent))[
@@ -103,7 +105,7 @@ class Performance(TrackedStep):
         if not self._records:
             return []
         parts = SplitCases(self.run).parts(self.run.settings.seeds[0]).select("label", "mature")
-        if are_selected(self.run):
+        if origins_matter(self.run):
             parts = parts.with_columns(case_origins(self.run))
         known = CaseTable(self.run).table("case_id").hstack(parts).filter("mature")
         scores = pl.concat(

@@ -22,7 +22,7 @@ from aml_pipeline.tracking.children import track_all
 from aml_pipeline.tracking.tracked import TrackedStep
 from aml_pipeline.training.features import CaseSequences, Features
 from aml_pipeline.training.grid import skipped_budgets
-from aml_pipeline.training.origins import are_selected, case_origins
+from aml_pipeline.training.origins import case_origins, origins_matter
 from aml_pipeline.training.split import SplitCases
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Runner:
         """A study exists for its figures, so it gives them, with a warning, on few labels."""
         settings = run.settings
         cases = SplitCases(run).parts(settings.seeds[0])
-        if are_selected(run) and (about := about_test(cases.with_columns(case_origins(run)))):
+        if origins_matter(run) and (about := about_test(cases.with_columns(case_origins(run)))):
             if about["recall_withheld"]:
                 raise UserError(
                     "our own alerts or audits supplied reports in its test, so recall and F1 "

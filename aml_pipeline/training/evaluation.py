@@ -26,7 +26,7 @@ from aml_pipeline.training.cases import TABLE, CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
 from aml_pipeline.training.grid import Grid, skipped_budgets
 from aml_pipeline.training.names import variants
-from aml_pipeline.training.origins import are_selected, case_origins, origins_digest
+from aml_pipeline.training.origins import case_origins, origins_digest, origins_matter
 from aml_pipeline.training.population import NO_AUDIT, population_figures, population_inputs
 from aml_pipeline.training.split import SplitCases, parts_file
 
@@ -61,7 +61,7 @@ class Evaluation(TrackedStep):
             "alerts": [settings.alerts.budget, settings.alerts.threshold],
             "population": population_inputs(run),
             "skipped": list(skipped_budgets(run).values()),
-            "origins": are_selected(run) and origins_digest(run),
+            "origins": origins_matter(run) and origins_digest(run),
         }
 
     def compute(self, folder: Path, reporter: Reporter) -> Summary:
@@ -76,7 +76,7 @@ class Evaluation(TrackedStep):
         results = [by_cell[cell] for cell in self.cells]
         selected = select(results)
         chosen = self.cells[results.index(selected)]
-        selected |= {"selected": True} | self._population(chosen)
+        selected |= {"selected": True} | self._population(chosen, selected)
         (folder / RESULTS).write_text(json.dumps(results))
         rows, protocol = compare(results), self.run.settings.split.protocol
         notes = [
@@ -91,11 +91,13 @@ class Evaluation(TrackedStep):
         named = {"selected": chosen.run_name}
         return named | whom(selected) | figures | population_numbers(selected)
 
-    def _population(self, cell: Cell) -> Figures:
+    def _population(self, cell: Cell, result: Result) -> Figures:
         if not (Audit.of(self.run).returned or CaseTable(self.run).recipe().knows_customers):
             return NO_AUDIT | {"by_attribute": []}
         rule = AlertRule.of(self.run.settings.alerts, cell.output().summary["threshold"])
         cases = self.case_table(cell.seed).with_columns(score=cell.scores()["scores"])
+        if "about" not in result:  # the labels are about everyone, wherever they came from
+            cases = cases.drop("origin", strict=False)
         return population_figures(cell, rule.apply(cases))
 
     def case_table(self, seed: int) -> pl.DataFrame:
@@ -105,7 +107,7 @@ class Evaluation(TrackedStep):
         fresh = never_reported(cases, reported)
         typologies = CaseLabels(self.run).scan().drop_nulls("typology").collect()
         typology = pl.repeat(None, len(parts), dtype=pl.String, eager=True)
-        if are_selected(self.run):
+        if origins_matter(self.run):
             parts = parts.with_columns(case_origins(self.run))
         return parts.with_columns(
             cases.table.select(pl.selectors.by_name(PARTIES, require_all=False)),

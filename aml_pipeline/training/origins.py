@@ -30,7 +30,7 @@ _ALERTED = pl.Schema({"case_id": pl.String(), "version": pl.Int64()})
 def case_origins(run: Run) -> pl.Series:
     """One of ORIGINS for each row of the case table, and null where the case has no verdict."""
     cases, known = CaseTable(run).output().summary["cases"], _known_origins(run)
-    if _is_silence_licit(run):
+    if is_silence_licit(run):
         labelled = _standing_verdicts(run, case_finder(run))["row"]
     else:
         labelled = CaseLabels(run).scan().select("row").collect()["row"]
@@ -46,10 +46,17 @@ def origins_digest(run: Run) -> str:
 
 def are_selected(run: Run) -> bool:
     """Whether only some cases have a label, so that something has chosen them."""
-    return not _is_silence_licit(run) and CaseLabels(run).output().summary["unknown"] > 0
+    return not is_silence_licit(run) and CaseLabels(run).output().summary["unknown"] > 0
 
 
-def _is_silence_licit(run: Run) -> bool:
+def origins_matter(run: Run) -> bool:
+    """Whether figures need them. With licit silence they do once our scores have led to a label."""
+    if not is_silence_licit(run):
+        return are_selected(run)
+    return bool(_known_origins(run)["origin"].is_in(BY_MODEL).any())
+
+
+def is_silence_licit(run: Run) -> bool:
     return getattr(run.settings.source, "missing", "unknown") == "licit"
 
 
@@ -89,7 +96,7 @@ def _traced_verdicts(run: Run) -> pl.DataFrame | None:
     ruled = RuleAlerts(run).fired()["row"] if has_rules(source) else pl.Series(dtype=pl.UInt32)
     # Where every case has a label, our alerts and samples have chosen none.
     drawn, alerted = drawn_cases([]), _ALERTED.to_frame()
-    if are_selected(run):
+    if are_selected(run) or is_silence_licit(run):
         drawn, alerted = drawn_cases(audit_samples(Archive.of(run))), alerted_cases(run)
     is_declared = getattr(getattr(source, "labels", None), "origin", None)
     if not (is_declared or len(ruled) or len(drawn) or len(alerted)):

@@ -10,6 +10,7 @@ from aml_pipeline.evaluation.audit.estimates import estimate
 from aml_pipeline.evaluation.groups import figures_by_attribute
 from aml_pipeline.evaluation.metrics import IS_TESTED, Figures
 from aml_pipeline.evaluation.origins import BY_MODEL
+from aml_pipeline.evaluation.selection import has_silence
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.sources.tables import ATTRIBUTE, whole
 from aml_pipeline.training.audit import Audit
@@ -34,6 +35,7 @@ def population_figures(cell: Cell, cases: pl.DataFrame) -> Figures:
     is_fair = IS_TESTED
     if "origin" in cases.columns:  # labels that a model's scores chose would flatter each group
         is_fair &= ~pl.col("origin").is_in(BY_MODEL).fill_null(False)
+        is_fair &= not has_silence(cases)  # without those labels, silence would pull it down
     cases = cases.filter(pl.col("stands_for") > 0).select(
         *("row", "case_id", "period", "flagged", "alerted", "stands_for"),
         verdict=pl.when(is_fair).then("label"),

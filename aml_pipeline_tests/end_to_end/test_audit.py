@@ -75,7 +75,9 @@ def test_customers_from_the_draw_to_the_report(tmp_path):
     assert set(rows.columns) <= set(small_bank().outcomes.columns)
     assert record.summary["models"] == ["version 1"]
     drawn = rows.select(case_id=pl.format("{}@{}", "customer", "period_from"))
-    drawn = drawn.join(scan_frame(record).filter("drawn").collect(), "case_id", maintain_order="left")
+    drawn = drawn.join(
+        scan_frame(record).filter("drawn").collect(), "case_id", maintain_order="left"
+    )
     assert len(drawn) == 300
     assert abs(drawn.select(pl.corr(pl.int_range(pl.len()), "chance")).item()) < 0.2
     assert selected(home)["population"] is None  # though drawn cases have the rules' outcomes

@@ -144,6 +144,15 @@ def test_reports_from_our_own_alerts_give_no_recall(home, tested):
     assert "recall and F1 would flatter" in aml(home, "study", "bank", "comparison").stderr
 
 
+def test_silence_gives_no_recall_where_only_raised_cases_are_reported(home):
+    made = train(home, {"labels.missing": "licit"})
+    result = made["evaluation"]["results"][0]
+    issued = json.loads(Path(made["performance"]["folder"], "periods.json").read_text())
+    assert result["checked"]
+    assert (result["test"]["recall"], issued[0]["recall"]) == (None, None)
+    assert "count silence about the others as licit" in Path(made["report"]["file"]).read_text()
+
+
 def test_a_column_names_the_origin_and_blanks_are_inferred(tmp_path):
     labels = {"path": "labels", "label": "outcome", "origin": "source"} | DATES
     home, cases = ruled_home(tmp_path, labels=labels), truth().filter("ruled", "closed")

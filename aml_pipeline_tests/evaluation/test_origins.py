@@ -50,8 +50,18 @@ def test_no_figure_shows_recall_on_labels_that_the_scores_chose(origin):
         assert not {name for name in shown if "recall" in name or name in ("f1", "accuracy")}
 
 
-def test_labels_for_every_case_keep_their_figures_and_keys():
-    cases = cases_of([1] * 19 + [0] * 75 + [1] * 6, "alerts")
+@pytest.mark.parametrize(("missed", "recall"), [(0, None), (6, 0.76)])
+def test_silence_gives_a_recall_only_if_reports_also_come_from_elsewhere(missed, recall):
+    origins = ["alerts"] * 19 + [None] * (81 - missed) + ["other"] * missed
+    cases = cases_of([1] * 19 + [0] * (81 - missed) + [1] * missed, "alerts")
+    result = measure(cases.with_columns(origin=pl.Series(origins, dtype=ORIGIN)), 5)
+    assert result["test"]["recall"] == recall
+    assert ("about" in result) == (recall is None)
+
+
+@pytest.mark.parametrize("blank", [0, 3])
+def test_labels_for_nearly_every_case_keep_their_figures_and_keys(blank):
+    cases = cases_of([1] * 19 + [0] * (75 - blank) + [None] * blank + [1] * 6, "alerts")
     result = measure(cases, 5)
     assert result["test"]["recall"] == pytest.approx(0.76)
     assert result == measure(cases.drop("origin"), 5)
