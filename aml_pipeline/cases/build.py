@@ -13,7 +13,7 @@ from aml_pipeline.cases.ledger import Ledger
 from aml_pipeline.cases.table import Cases
 from aml_pipeline.errors import UserError
 from aml_pipeline.settings.cases import CaseSettings
-from aml_pipeline.settings.clock import Clock, microseconds
+from aml_pipeline.settings.clock import DAY, Clock, microseconds
 from aml_pipeline.settings.review_periods import (
     CALENDAR_PERIODS,
     CalendarPeriods,
@@ -62,6 +62,12 @@ class CaseRecipe(BaseModel):
                 moment = datetime(moment.year, moment.month, moment.day)
             moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.time_zone))
         return self.clock.read(moment, setting)
+
+    def read_night(self, moment: float | date, option: str) -> int:
+        """A time in the night that scores this day. West of UTC, that is the next night."""
+        if isinstance(self.review_period, str) and not isinstance(moment, datetime):
+            return (self.read_time(moment, option) + DAY - 1) // DAY * DAY
+        return self.read_time(moment, option)
 
     @property
     def spans_whole_file(self) -> bool:

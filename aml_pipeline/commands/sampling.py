@@ -17,7 +17,6 @@ from aml_pipeline.errors import UserError
 from aml_pipeline.reports.verdict_sheets import SheetLayout
 from aml_pipeline.scoring.audit_frame import ScoredCases
 from aml_pipeline.scoring.sampling import draw_sample
-from aml_pipeline.settings.clock import Clock
 from aml_pipeline.settings.home import Home
 from aml_pipeline.settings.reading import parse_assignments
 from aml_pipeline.settings.remotes import Sql
@@ -45,7 +44,7 @@ def draw_audit_sample(
         scored = ScoredCases.of(run)
         layout = SheetLayout.of(source, scored.recipe.clock)
         _check_layout(layout, scored.recipe)
-        cases = scored.frame(*_span(scored.recipe.clock, since, until))
+        cases = scored.frame(*_span(scored.recipe, since, until))
         # The record lists the verdicts that exist today, to tell the answers from them later.
         SourceTables(run).ensure()
         ValidatedTables(run).ensure()
@@ -65,9 +64,11 @@ def draw_audit_sample(
     )
 
 
-def _span(clock: Clock, since: str | None, until: str | None) -> tuple[int | None, int | None]:
-    first = clock.read(read_moment(since, "--since"), "--since") if since else None
-    last = clock.read(read_moment(until, "--until"), "--until") if until else None
+def _span(
+    recipe: CaseRecipe, since: str | None, until: str | None
+) -> tuple[int | None, int | None]:
+    first = recipe.read_night(read_moment(since, "--since"), "--since") if since else None
+    last = recipe.read_night(read_moment(until, "--until"), "--until") if until else None
     return first, last
 
 

@@ -122,14 +122,14 @@ def export_alerts(
     archive = _archive(home, dataset)
     destination = destination_at(home, out, labels_of=dataset if verdicts else None)
     destination.check()
-    clock = archive.card(archive.champion()).cases.clock
+    recipe = archive.card(archive.champion()).cases
     records = sorted(archive.alerts.all(), key=lambda record: -record.summary["period"])
     if since:
-        start = clock.read(read_moment(since, "--since"), "--since")
+        start = recipe.read_night(read_moment(since, "--since"), "--since")
         records = [r for r in records if r.summary["period"] + r.summary["period_length"] > start]
     standing = current_alerts(records)
     if verdicts:
-        _write_sheet(home, dataset, clock, standing, destination)
+        _write_sheet(home, dataset, recipe.clock, standing, destination)
         return
     alerts = read_alerts(records) if history else standing
     with destination.writing() as draft:

@@ -18,7 +18,6 @@ from aml_pipeline.features.table import FeatureTable
 from aml_pipeline.kinds.base import Subject
 from aml_pipeline.kinds.ledgers import LedgerKind
 from aml_pipeline.settings.clock import FOREVER
-from aml_pipeline.settings.review_periods import window_named
 from aml_pipeline.sources.tables import Tables
 from aml_pipeline.tensors.slices import Sequences
 
@@ -74,13 +73,24 @@ class Accounts(LedgerKind):
         if not self.recipe.periods:
             return case_id, None, None
         party, _, period = case_id.rpartition("@")
-        window = window_named(period, self.recipe.clock)
-        return party, *(window or self.recipe.periods.span_named(period))
+        return party, *self.recipe.periods.span_named(period)
+
+    def subjects(self, case_id: str) -> list[Subject]:
+        party, first, last = self.subject(case_id)
+        if not self.recipe.periods or first is None or last is None:
+            return [(party, first, last)]
+        parts: list[Subject] = []
+        while first <= last:
+            end = min(self.recipe.periods.span(first)[1], last)
+            parts.append((party, first, end))
+            first = end + 1
+        return parts
 
     def reviewed_as(self, case_id: str) -> list[str]:
-        party, first, last = self.subject(case_id)
         periods = self.recipe.periods
-        if not periods or first is None or last is None:
-            return [case_id]
-        starts = sorted({periods.span(first)[0], periods.span(last)[0]})
-        return [f"{party}@{periods.name(start)}" for start in starts]
+        return [
+            f"{party}@{periods.name(periods.span(first)[0])}"
+            if periods and first is not None
+            else party
+            for party, first, _ in self.subjects(case_id)
+        ]

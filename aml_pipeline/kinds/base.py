@@ -69,6 +69,10 @@ class CaseKind(ABC):
     def evidence(self, data: CaseData, plan: FeaturePlan | None, alerted: pl.DataFrame) -> Evidence:
         """Prepares the evidence for one period's alerted cases."""
 
+    def subjects(self, case_id: str) -> list[Subject]:
+        """The subject, cut at the ends of review periods, so that each gets its own verdict."""
+        return [self.subject(case_id)]
+
     def reviewed_as(self, case_id: str) -> list[str]:
         """The cases that a verdict on this one labels. A trailing window can overlap two."""
         return [case_id]

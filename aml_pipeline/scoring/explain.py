@@ -19,7 +19,7 @@ def explain(archive: Archive, identity: str, as_of: float | date | None) -> str:
     scores, alerts = archive.latest_scores(), archive.alerts.all()
     # The scores that decided a period's alerts, even if a later model has scored it again.
     scores |= {r.summary["period"]: archive.scores[r.summary["scores_record"]] for r in alerts}
-    until = max(scores, default=0) if as_of is None else clock.read(as_of, "--as-of")
+    until = max(scores, default=0) if as_of is None else recipe.read_night(as_of, "--as-of")
     for period in sorted((period for period in scores if period <= until), reverse=True):
         # An account that spans the whole file is alerted only once.
         first = -FOREVER if recipe.spans_whole_file else period

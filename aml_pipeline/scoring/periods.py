@@ -105,10 +105,12 @@ class Calendar:
         reviews = self.card.cases.periods
         if not (self.run.settings.scoring.trailing and reviews):
             return None
-        return Trailing(reviews, self.length, self.card.cases.clock)
+        return Trailing(reviews, self.length)
 
     def last_case_time(self, period: int) -> int:
         """A month or a week of another zone than UTC ends in the middle of a night."""
+        if self.trailing:
+            return self.trailing.span(period)[1]
         end, reviews = period + self.length - 1, self.card.cases.periods
         if not isinstance(reviews, CalendarPeriods):
             return end

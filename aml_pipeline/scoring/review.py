@@ -22,9 +22,10 @@ def rows_to_review(home: Home, dataset: str, alerts: list[Alert], labelled: str)
     archive = Archive(home, dataset)
     kinds = {alert["alert_id"]: archive.card(alert["model_version"]).kind for alert in alerts}
     by_case = [
-        (alert["alert_id"], *kinds[alert["alert_id"]].subject(case_id))
+        (alert["alert_id"], *subject)
         for alert in alerts
         for case_id in alert["case_ids"]
+        for subject in kinds[alert["alert_id"]].subjects(case_id)
     ]
     rows = pl.DataFrame(by_case, {"alert_id": pl.String(), **_SUBJECT}, orient="row")
     in_parts = [alert_id for alert_id, kind in kinds.items() if _is_judged_in_parts(kind, labelled)]

@@ -7,7 +7,7 @@ from pydantic import Field, SerializeAsAny, create_model, field_validator, model
 
 from aml_pipeline.settings.base import DataPath, Duration, Moment, Section
 from aml_pipeline.settings.cases import CaseSettings
-from aml_pipeline.settings.clock import microseconds
+from aml_pipeline.settings.clock import DAY, microseconds
 from aml_pipeline.settings.compute import ComputeSettings
 from aml_pipeline.settings.detectors import Pretraining, Transformer
 from aml_pipeline.settings.features import FeatureSettings
@@ -19,7 +19,7 @@ from aml_pipeline.settings.operations import (
     ShadowSettings,
 )
 from aml_pipeline.settings.registry import SECTIONS, section_of
-from aml_pipeline.settings.review_periods import longest_review
+from aml_pipeline.settings.review_periods import CALENDAR_PERIODS, longest_review
 from aml_pipeline.settings.sources import GraphSource, PaymentsSource, Source
 
 FeatureSet = Literal["lf", "af"]
@@ -179,6 +179,8 @@ class _Settings(Section):
             raise ValueError("scoring.trailing needs accounts or customers with review periods")
         if 2 * microseconds(self.period) > longest_review(source.review_period):
             raise ValueError("scoring.trailing needs a period of at most half a review_period")
+        if source.review_period in CALENDAR_PERIODS and microseconds(self.period) % DAY:
+            raise ValueError("scoring.trailing by the calendar needs a period of whole days")
         return self
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ from aml_pipeline.settings.clock import DAY, HOUR, SECOND, WEEK, Clock, microsec
 CalendarUnit = Literal["month", "week"]
 CALENDAR_PERIODS: tuple[CalendarUnit, ...] = ("month", "week")
 _LONGEST = {"month": 31 * DAY, "week": WEEK}
+_WINDOW_NAME = re.compile(r"(.+)\+(\d+)([sd])")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -49,7 +50,11 @@ class ReviewPeriods(ABC):
 
     @abstractmethod
     def span_named(self, name: str) -> tuple[int, int]:
-        """The period that has this name."""
+        """The period or the trailing window that has this name."""
+
+    @abstractmethod
+    def window_before(self, stop: int) -> "TrailingWindows":
+        """The latest trailing window that ends before `stop`."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,16 @@ class EvenPeriods(ReviewPeriods):
         return self.clock.write(start)
 
     def span_named(self, name: str) -> tuple[int, int]:
+        if window := _WINDOW_NAME.fullmatch(name):
+            start = self.clock.read(parse_moment(window[1]), name)
+            return start, start + self.length - 1
         # A numeric time is written with fewer digits than it has, so aim at the period's middle.
         return self.span(self.clock.read(parse_moment(name), name) + self.length // 2)
+
+    def window_before(self, stop: int) -> "TrailingWindows":
+        length = f"{self.length // SECOND}s" if self.length % DAY else f"{self.length // DAY}d"
+        name = f"{self.name(stop - self.length)}+{length}"
+        return TrailingWindows(self.length, self.clock, stop, name)
 
 
 @dataclass(frozen=True)
@@ -95,7 +108,19 @@ class CalendarPeriods(ReviewPeriods):
         return self._day(start).isoformat()
 
     def span_named(self, name: str) -> tuple[int, int]:
+        if window := _WINDOW_NAME.fullmatch(name):
+            first = date.fromisoformat(window[1])
+            return self._midnight(first), self._midnight(first + timedelta(int(window[2]))) - 1
         return self._span_of_day(date.fromisoformat(name))
+
+    def window_before(self, stop: int) -> "TrailingWindows":
+        """It has as many of the zone's days as the period before, so it holds one payday."""
+        following = self._day(stop)
+        start, end = self.span(self.span(self._midnight(following) - 1)[0] - 1)
+        days = round((end - start) / DAY)
+        first, origin = following - timedelta(days), self._midnight(following)
+        length = origin - self._midnight(first)
+        return TrailingWindows(length, Clock(dated=True), origin, f"{first}+{days}d")
 
     def _span_of_day(self, day: date) -> tuple[int, int]:
         if self.unit == "month":
@@ -116,19 +141,9 @@ class CalendarPeriods(ReviewPeriods):
 
 @dataclass(frozen=True)
 class TrailingWindows(EvenPeriods):
-    """Windows that end with one night. A name has the start and the length: `2025-09-11+30d`."""
+    """Periods as long as one night's window, which is the one that ends before `origin`."""
+
+    window_name: str = ""  # its start and its length, as in 2025-09-11+30d
 
     def name(self, start: int) -> str:
-        count, unit = (
-            (self.length // SECOND, "s") if self.length % DAY else (self.length // DAY, "d")
-        )
-        return f"{super().name(start)}+{count}{unit}"
-
-
-def window_named(name: str, clock: Clock) -> tuple[int, int] | None:
-    """The span of a trailing window, or None if that is the name of a review period."""
-    found = re.fullmatch(r"(.+)\+(\d+)([sd])", name)
-    if not found:
-        return None
-    start = clock.read(parse_moment(found[1]), name)
-    return start, start + int(found[2]) * (DAY if found[3] == "d" else SECOND) - 1
+        return self.window_name if start + self.length == self.origin else super().name(start)

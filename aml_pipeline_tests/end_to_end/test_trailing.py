@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -9,8 +10,9 @@ import pytest
 import aml_pipeline
 from aml_pipeline.evaluation.alert_rule import AlertRule
 from aml_pipeline.scoring.trailing import Trailing
-from aml_pipeline.settings.clock import DAY, Clock
+from aml_pipeline.settings.clock import DAY
 from aml_pipeline.settings.review_periods import CalendarPeriods
+from aml_pipeline_tests.kinds.banks import kind
 from aml_pipeline_tests.retail_banks import retail_home, small_bank
 from aml_pipeline_tests.runs import aml, score_new, train
 
@@ -70,17 +72,34 @@ def test_a_second_run_issues_nothing(home):
     assert table(home, "alerts").equals(before)
 
 
-def test_a_verdict_is_about_the_window(home, tmp_path):
+def test_a_window_gets_a_verdict_for_each_month(home, tmp_path):
     aml(home, "alerts", "bank", "--verdicts", "--out", tmp_path / "sheet.csv", check=True)
     spans = pl.read_csv(tmp_path / "sheet.csv").select("period_from", "period_to").unique()
-    assert {("2024-08-04", "2024-09-03"), ("2024-08-01", "2024-08-31")} < set(spans.rows())
+    assert {("2024-08-04", "2024-08-31"), ("2024-09-01", "2024-09-03")} < set(spans.rows())
+    assert all(first[:7] == last[:7] for first, last in spans.rows())
 
 
-def test_a_window_holds_each_payday_once_and_a_share_of_the_budget():
-    trailing = Trailing(CalendarPeriods("month", "UTC"), DAY, Clock(dated=True))
-    for night in range(365):
-        start, end = (trailing.window(night * DAY) or trailing.reviews).span(night * DAY)
-        days = [date(1970, 1, 1) + timedelta(day) for day in range(start // DAY, end // DAY + 1)]
-        assert end == (night + 1) * DAY - 1
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "America/New_York"])
+def test_a_window_holds_whole_days_with_one_payday(zone):
+    trailing, last_days = Trailing(CalendarPeriods("month", zone), DAY), []
+    for night in range(20_089 * DAY, 20_454 * DAY, DAY):  # 2025
+        start, end = trailing.span(night)
+        first, following = (
+            datetime.fromtimestamp(t / 1e6, ZoneInfo(zone)) for t in (start, end + 1)
+        )
+        assert night <= end < night + DAY
+        assert first.hour == following.hour == 0
+        days = [first + timedelta(day) for day in range((following - first).days)]
         assert [day.day for day in days].count(25) == 1
-    assert trailing.rule(AlertRule(0.031, None), 40 * DAY).budget == pytest.approx(0.001)
+        name = (trailing.window(night) or trailing.reviews).name(start)
+        assert trailing.reviews.span_named(name) == (start, end)
+        assert trailing.rule(AlertRule(0.31, None), night).budget == 0.31 / len(days)
+        last_days.append(days[-1].date())
+    assert len(set(last_days)) == 365
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "America/New_York"])
+def test_the_last_day_of_a_month_names_the_night_that_scores_it(zone):
+    recipe = kind().recipe.model_copy(update={"time_zone": zone})
+    end = recipe.periods.span_named("2025-08-01")[1]
+    assert recipe.read_night(date(2025, 8, 31), "--as-of") == end // DAY * DAY

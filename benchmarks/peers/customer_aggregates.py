@@ -20,7 +20,13 @@ def monthly_scores(folder: Path, test_from: date, seed: int) -> pl.DataFrame:
     )
     train = months.join(known, _MONTH, maintain_order="left")
     trees = lightgbm.LGBMClassifier(
-        n_estimators=300, learning_rate=0.05, colsample_bytree=0.7, random_state=seed, verbose=-1
+        n_estimators=300,
+        learning_rate=0.03,
+        num_leaves=15,
+        reg_lambda=5,
+        colsample_bytree=0.5,
+        random_state=seed,
+        verbose=-1,
     )
     trees.fit(train.drop(*_MONTH, "label").to_numpy(), train["label"].to_numpy())
     scores = trees.booster_.predict(months.drop(_MONTH).to_numpy())
