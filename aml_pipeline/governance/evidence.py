@@ -35,7 +35,12 @@ class Evidence:
     def every_case(self) -> pl.DataFrame:
         """The whole case table, with `row`, `period`, `part`, `label` and `mature`."""
         run, length = self.run, microseconds(self.run.settings.period)
-        cases = CaseTable(run).table().hstack(SplitCases(run).parts(run.settings.seeds[0]))
+        cases = (
+            CaseTable(run)
+            .table()
+            .drop("part", strict=False)
+            .hstack(SplitCases(run).parts(run.settings.seeds[0]))
+        )
         return cases.with_row_index("row").with_columns(period=pl.col("time") // length * length)
 
     @cached_property
