@@ -25,10 +25,9 @@ from aml_pipeline.model.summaries import ScoresRecord
 from aml_pipeline.reports.population import population_numbers
 from aml_pipeline.scoring.issued import read_scores, scan_scores
 from aml_pipeline.tracking.tracked import TrackedStep
-from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import TABLE, CaseTable
 from aml_pipeline.training.origins import case_origins, origins_digest, origins_matter
-from aml_pipeline.training.population import issued_figures
+from aml_pipeline.training.population import audit_inputs, issued_figures
 from aml_pipeline.training.split import SplitCases, parts_file
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ class Performance(TrackedStep):
         return self.params() | {
             "scores": [record.digest() for record in self._records],
             "labels": SplitCases(self.run).output().digest(parts_file(self.run.settings.seeds[0])),
-            "audit": Audit.of(self.run).inputs(),
+            "audit": audit_inputs(self.run),
             "cases": CaseTable(self.run).output().digest(TABLE),
             "origins": origins_matter(self.run) and origins_digest(self.run),
         }

@@ -1,5 +1,7 @@
 """What a model's scores achieve on everyone, and on each group of customers."""
 
+import hashlib
+
 import numpy as np
 import polars as pl
 
@@ -13,9 +15,10 @@ from aml_pipeline.evaluation.origins import BY_MODEL
 from aml_pipeline.evaluation.selection import has_silence
 from aml_pipeline.settings.clock import Clock
 from aml_pipeline.sources.tables import ATTRIBUTE, whole
-from aml_pipeline.training.audit import Audit
-from aml_pipeline.training.cases import CaseTable
+from aml_pipeline.training.audit import Audit, end_of_knowledge
+from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.cells import Cell
+from aml_pipeline.training.origins import case_origins
 from aml_pipeline.training.tables import ValidatedTables
 
 NO_AUDIT: Figures = {"population": None, "audit": None}
@@ -24,12 +27,37 @@ NO_AUDIT: Figures = {"population": None, "audit": None}
 def population_inputs(run: Run) -> list[object]:
     """For a fingerprint. Only the cases of parties hold their customers' attributes themselves."""
     reads_customers = CaseTable(run).kind.is_payment and CaseTable(run).recipe().knows_customers
-    return [Audit.of(run).inputs(), reads_customers and ValidatedTables(run).digest()]
+    return [audit_inputs(run), reads_customers and ValidatedTables(run).digest()]
+
+
+def audit_inputs(run: Run) -> list[object]:
+    """For a fingerprint: the answers, and the other verdicts that limit their estimates."""
+    if not Audit.of(run).returned:
+        return []
+    known = _audited(run).drop_nulls("known").select("case_id", "known").sort("case_id")
+    return [Audit.of(run).inputs(), hashlib.sha256(known.write_csv().encode()).hexdigest()]
+
+
+def _audited(run: Run) -> pl.DataFrame:
+    """The cases that the audit speaks for, with the label that is `known` from any verdict.
+
+    Silence is no verdict. Once the audit has overturned a clearance, the other clearances prove
+    nothing, and likewise for reports.
+    """
+    audit = Audit.of(run)
+    if not audit.returned:
+        return audit.cases.with_columns(known=pl.lit(None, pl.Int8))
+    labels = CaseLabels(run).before(end_of_knowledge(run))
+    rows = labels["row"]
+    labels = labels.with_columns(CaseTable(run).table("case_id")["case_id"].gather(rows))
+    is_trusted = ~pl.col("label").is_in(list(audit.overturned()))
+    known = labels.filter(case_origins(run).gather(rows).is_not_null(), is_trusted)
+    return audit.cases.join(known.select("case_id", known="label"), "case_id", "left")
 
 
 def population_figures(cell: Cell, cases: pl.DataFrame) -> Figures:
     """A result's `population`, `audit` and `by_attribute`, from every case as `cell` scores it."""
-    run, audit = cell.run, Audit.of(cell.run)
+    run = cell.run
     recipe = CaseTable(run).recipe()
     cases = cases.with_row_index("row").with_columns(stands_for=_stands_for(cell, cases))
     is_fair = IS_TESTED
@@ -40,7 +68,7 @@ def population_figures(cell: Cell, cases: pl.DataFrame) -> Figures:
         *("row", "case_id", "period", "flagged", "alerted", "stands_for"),
         verdict=pl.when(is_fair).then("label"),
     )
-    cases = cases.join(audit.cases, "case_id", "left", maintain_order="left")
+    cases = cases.join(_audited(run), "case_id", "left", maintain_order="left")
     groups = []
     if recipe.knows_customers:
         described = cases.hstack(_attributes(cell, cases["row"]).get_columns())
@@ -53,7 +81,7 @@ def issued_figures(run: Run, issued: list[pl.LazyFrame]) -> Figures:
     audit, clock = Audit.of(run), CaseTable(run).recipe().clock
     if not (issued and audit.returned):
         return dict(NO_AUDIT)
-    cases = pl.concat(issued).unique("case_id", keep="last").join(audit.cases.lazy(), "case_id")
+    cases = pl.concat(issued).unique("case_id", keep="last").join(_audited(run).lazy(), "case_id")
     return _audit_figures(cases.with_columns(stands_for=1).collect(), clock)
 
 

@@ -3,7 +3,14 @@
 import polars as pl
 import pytest
 
-from aml_pipeline.evaluation.audit.answers import Draw, find_answers, verdicts_on
+from aml_pipeline.evaluation.audit.answers import (
+    Draw,
+    find_answers,
+    overturned_labels,
+    returned_verdicts,
+    verdicts_on,
+)
+from aml_pipeline.sources.tables import ORIGIN
 from aml_pipeline.sources.values.labels import label_table
 
 DRAWN = range(0, 400, 10)
@@ -63,6 +70,18 @@ def cleared(file, numbers):
 )
 def test_the_answers_are_the_sheets_own(verdicts, answered):
     assert answers(labels_of(verdicts), draw_of(DRAWN)) == [dict.fromkeys(answered, 0)]
+
+
+def test_the_sheet_of_our_alerts_answers_no_audit():
+    labels = labels_of(cleared("alerts.csv", DRAWN[:8]))
+    assert answers(labels.with_columns(origin=pl.lit("alerts", ORIGIN)), draw_of(DRAWN)) == [{}]
+
+
+@pytest.mark.parametrize(("rows", "overturned"), [(DRAWN, {1}), (DRAWN[1::2], set())])
+def test_an_answer_overturns_only_a_verdict_that_differs(rows, overturned):
+    labels, draw = labels_of(OLD + cleared("sheet.csv", rows)), draw_of(DRAWN)
+    (returned,) = returned_verdicts([draw], labels, counts(labels))
+    assert overturned_labels(draw, returned, labels) == overturned
 
 
 def test_a_verdict_on_another_period_is_no_answer():

@@ -129,3 +129,38 @@ def test_blank_rows_below_the_line_are_not_taken_for_licit():
     found = estimated(cases, audit(cases, 300, 0, answered=pl.col("flagged")))
     assert found["recall"] is None
     assert found["precision"][1] <= true_figures(cases)["precision"] <= found["precision"][2]
+
+
+def test_no_figure_lies_outside_what_the_known_verdicts_allow():
+    row = pl.int_range(1000)
+    is_answered = row.is_between(10, 29) | (row >= 960)
+    cases = pl.select(flagged=row < 79, truth=row.is_between(10, 80).cast(pl.Int8)).with_columns(
+        known=pl.when(row <= 80).then("truth"),
+        label=pl.when(is_answered).then("truth"),
+        chance=pl.when("flagged").then(20 / 79).otherwise(40 / 921),
+        asked=is_answered,
+        stands_for=1,
+    )
+    found = estimate(cases)
+    assert found["precision"] == pytest.approx([69 / 79] * 3)
+    value, low, high = found["recall"]
+    assert low < 0.7
+    assert value == high == pytest.approx(69 / 71)
+    # The audit's answer stands for its own case.
+    cleared = cases.with_columns(known=pl.when(row == 10).then(0).otherwise("known"))
+    assert estimate(cleared) == found
+
+
+def test_selected_verdicts_cost_no_coverage_and_bring_the_estimates_nearer():
+    cases = Kind(**SMALL, hidden=0.1).population()
+    is_ruled = pl.int_range(pl.len()) % pl.when(truth=1).then(2).otherwise(20) == 0
+    judged = cases.with_columns(known=pl.when(is_ruled | pl.col("flagged")).then("truth"))
+    audits = [audit(cases, 300, seed) for seed in range(40)]
+    assert_covers(judged, lambda seed: [audits[seed]])
+    truth = true_figures(cases)["recall"]
+    plain, limited = (
+        np.array([estimated(one, drawn)["recall"][0] for drawn in audits]) - truth
+        for one in (cases, judged)
+    )
+    assert np.abs(limited).mean() < np.abs(plain).mean()
+    assert abs(limited.mean()) < 0.03

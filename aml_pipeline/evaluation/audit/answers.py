@@ -38,18 +38,35 @@ def verdicts_on(sheet: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
 def find_answers(
     draws: list[Draw], labels: pl.DataFrame, verdicts_by_file: dict[str, int]
 ) -> list[pl.DataFrame]:
-    """For each draw, the `case_id` and `label` of the cases that have been answered.
+    """For each draw, the `case_id` and `label` of the cases that have been answered."""
+    returned = returned_verdicts(draws, labels, verdicts_by_file)
+    return [_of_cases(draw.sheet, own) for draw, own in zip(draws, returned, strict=True)]
+
+
+def returned_verdicts(
+    draws: list[Draw], labels: pl.DataFrame, verdicts_by_file: dict[str, int]
+) -> list[pl.DataFrame]:
+    """For each draw, the verdicts that came back on its sheet.
 
     `labels` must have every verdict on the sheets' ids, and `verdicts_by_file` counts all.
     """
+    # An audit may draw all of our alerts, and their own sheet would then pass for a part of its.
+    labels = labels.filter(pl.col("origin").ne_missing("alerts"))
     fresh = [_without(verdicts_on(draw.sheet, labels), draw.earlier) for draw in draws]
     pairs = list(zip(draws, fresh, strict=True))
     sheets = [_sheet_files(draw, verdicts, verdicts_by_file) for draw, verdicts in pairs]
     answers = []
     for (draw, verdicts), own in zip(pairs, sheets, strict=True):
         files = own | (_files_with_most(draw, verdicts) - set().union(*sheets))
-        answers.append(_of_cases(draw.sheet, verdicts.filter(pl.col("file").is_in(files))))
+        answers.append(verdicts.filter(pl.col("file").is_in(files)))
     return answers
+
+
+def overturned_labels(draw: Draw, returned: pl.DataFrame, labels: pl.DataFrame) -> set[int]:
+    """The labels that another verdict gave to a row which the audit answered otherwise."""
+    answers = returned.unique(["case_id", "id"], keep="last")
+    pairs = verdicts_on(draw.sheet, labels).join(answers, ["case_id", "id"], suffix="_answered")
+    return set(pairs.filter(pl.col("label") != pl.col("label_answered"))["label"])
 
 
 def _without(verdicts: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:

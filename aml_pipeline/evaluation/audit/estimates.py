@@ -6,6 +6,9 @@ cell is known, whichever model drew the line. Only its illicit share is estimate
 An interval comes from simulating the cases that nobody reviewed. Its low end assumes a little more
 bad news than was seen, and its high end a little more good news, as Clopper and Pearson's interval
 does for one share. So a cell without a find still widens it.
+
+Other verdicts are no random sample, so they never count as answers. They only limit how many
+illicit cases each side can have. The truth is within those limits, so they cost no coverage.
 """
 
 from dataclasses import dataclass
@@ -77,10 +80,30 @@ class _Cells:
         return rng.binomial(unseen, rates).sum(axis=1)
 
 
+@dataclass(frozen=True)
+class _Limits:
+    """The fewest and the most illicit cases that the verdicts allow on each side of the line."""
+
+    caught: tuple[int, int]
+    missed: tuple[int, int]
+
+    @classmethod
+    def of(cls, cases: pl.DataFrame, above: _Cells, below: _Cells) -> "_Limits":
+        known = pl.col("known") if "known" in cases.columns else pl.lit(None)
+        verdicts = cases.select("flagged", verdict=pl.coalesce("label", known))
+
+        def of_side(cells: _Cells, flagged: bool) -> tuple[int, int]:
+            own = verdicts.filter(flagged=flagged)["verdict"]
+            return int((own == 1).sum()), int(cells.cases.sum() - (own == 0).sum())
+
+        return cls(of_side(above, True), of_side(below, False))
+
+
 def estimate(cases: pl.DataFrame) -> Population:
     """`cases` is the population, with `flagged` and the columns that `pool` describes.
 
     It also has `stands_for`, which is 1 unless a case must stand for others that were left out.
+    It may have `known`, the label that a case has from any verdict. An answer comes before that.
 
     A blank row is either a case that awaits review or one that cannot be decided. The estimate
     takes it to be like the answered ones. The interval also allows that such cases do not count.
@@ -91,18 +114,24 @@ def estimate(cases: pl.DataFrame) -> Population:
     without_blanks = cells.with_columns(
         cases=pl.when(has_answer).then(decidable).otherwise("cases")
     )
-    ends = np.array([_intervals(*_sides(table)) for table in (cells, without_blanks)])
+    above, below = _sides(cells)
+    limits = _Limits.of(cases, above, below)
+    ends = np.array([_intervals(*_sides(table), limits) for table in (cells, without_blanks)])
     recall_ends, precision_ends = zip(
         ends[..., 0].min(axis=0), ends[..., 1].max(axis=0), strict=True
     )
-    above, below = _sides(cells)
-    caught, missed = above.illicit, below.illicit
+    caught, missed = _within(above.illicit, limits.caught), _within(below.illicit, limits.missed)
     population: Population = {"recall": None, "precision": None}
-    if caught is not None and above.cases.sum():
-        population["precision"] = _around(caught / above.cases.sum(), *precision_ends)
+    if caught is not None and (flagged := above.cases.sum()):
+        possible = np.clip(precision_ends, *np.divide(limits.caught, flagged))
+        population["precision"] = _around(caught / flagged, *possible)
     if caught is not None and missed is not None and caught + missed:
         population["recall"] = _around(caught / (caught + missed), *recall_ends)
     return population
+
+
+def _within(count: float | None, limits: tuple[int, int]) -> float | None:
+    return None if count is None else float(np.clip(count, *limits))
 
 
 def _cell_table(cases: pl.DataFrame) -> pl.DataFrame:
@@ -126,12 +155,13 @@ def _sides(cells: pl.DataFrame) -> tuple[_Cells, _Cells]:
     return _Cells.of(cells.filter(flagged=True)), _Cells.of(cells.filter(flagged=False))
 
 
-def _intervals(above: _Cells, below: _Cells) -> list[tuple[float, float]]:
+def _intervals(above: _Cells, below: _Cells, limits: _Limits) -> list[tuple[float, float]]:
     """The low and the high end of recall, and those of precision."""
     rng = np.random.default_rng(0)  # the same answers always give the same interval
-    fewest, most = above.simulate_fewest(rng), above.simulate_most(rng)
-    worst = _shares(fewest, fewest + below.simulate_most(rng), undefined=0)
-    best = _shares(most, most + below.simulate_fewest(rng), undefined=1)
+    fewest, most = np.clip([above.simulate_fewest(rng), above.simulate_most(rng)], *limits.caught)
+    missed = np.clip([below.simulate_most(rng), below.simulate_fewest(rng)], *limits.missed)
+    worst = _shares(fewest, fewest + missed[0], undefined=0)
+    best = _shares(most, most + missed[1], undefined=1)
     flagged = max(above.cases.sum(), 1)
     return [
         (np.quantile(lows, _TAILS[0]), np.quantile(highs, _TAILS[1]))
