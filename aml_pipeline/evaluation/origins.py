@@ -15,9 +15,10 @@ _PRECEDENCE = pl.Enum(["rules", "other", "audit", "alerts"])
 def infer_origins(verdicts: pl.DataFrame) -> pl.DataFrame:
     """The `row` and `origin` of each case, from a row for each verdict and each case it covers.
 
-    `verdicts` has the `verdict`'s number and its declared `origin`, and says whether the case was
-    `ruled`, `drawn` or `alerted`. A verdict that one case led to has that origin for its other
-    cases too, unless the rules alerted them.
+    `verdicts` has the `verdict`'s number and its `origin` where its file shows that, and says
+    whether the case was `ruled`, `alerted` or `drawn`. A verdict that one case led to has that
+    origin for its other cases too, unless the rules alerted them. A draw is the weakest sign, since
+    its sheet may still be blank.
     """
 
     def led_to(column: str) -> pl.Expr:
@@ -26,10 +27,10 @@ def infer_origins(verdicts: pl.DataFrame) -> pl.DataFrame:
     inferred = (
         pl.when("ruled")
         .then(pl.lit("rules"))
-        .when(led_to("drawn"))
-        .then(pl.lit("audit"))
         .when(led_to("alerted"))
         .then(pl.lit("alerts"))
+        .when(led_to("drawn"))
+        .then(pl.lit("audit"))
         .when(led_to("ruled"))
         .then(pl.lit("rules"))
         .otherwise(pl.lit("other"))

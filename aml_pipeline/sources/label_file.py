@@ -12,15 +12,17 @@ from aml_pipeline.settings.sources import (
     Labelled,
     LedgerLabelFile,
     LedgerSource,
+    Spelling,
+    column_key,
 )
 from aml_pipeline.sources.accounts import without_quotes
 from aml_pipeline.sources.files import DataFile, find_paths, find_tables, list_files
 from aml_pipeline.sources.header import find_named_header, locate_columns
 from aml_pipeline.sources.parties import Parties, known_customers
-from aml_pipeline.sources.raw_table import RawTable, read_table
+from aml_pipeline.sources.raw_table import RawTable, column_names, read_table
 from aml_pipeline.sources.tables import LABEL_SCHEMA
 from aml_pipeline.sources.values.labels import label_table, read_labels
-from aml_pipeline.sources.values.origins import read_origins
+from aml_pipeline.sources.values.origins import ALERT_ID, read_origins
 from aml_pipeline.sources.values.text import read_ids, read_text
 from aml_pipeline.sources.values.times import TimeReader
 
@@ -114,7 +116,10 @@ def _read_file(
     label, typology = settings.label, settings.typology
     dates = [settings.known_at, settings.active_from, settings.active_to]
     declared = [*settings.id, label, typology, settings.origin, *dates]
-    table = read_table(file, settings.spelling(source), declared)
+    spelling = settings.spelling(source)
+    if _has_alert_ids(file, spelling, [name for name in declared if name]):
+        declared.append(ALERT_ID)
+    table = read_table(file, spelling, declared)
     start, end = read_activity(table, settings.active_from, settings.active_to, times)
     ids = _read_ids(table, settings, source)
     columns: dict[str, pl.Series | pl.Expr] = {
@@ -133,6 +138,15 @@ def _read_file(
     guessed = _ids_in_misshapen_rows(table, settings, source).to_frame("id")
     about = pl.concat([about, guessed], how="diagonal")
     return label_table(table.assemble(columns)), table.rejected(), about
+
+
+def _has_alert_ids(file: DataFile, spelling: Spelling, declared: list[str]) -> bool:
+    """Whether the file has the column of our verdict sheets, and no setting gives it a meaning."""
+    if file.is_parquet:
+        names = column_names(file, spelling)
+    else:
+        names = find_named_header(file, spelling, declared).names
+    return [column_key(name) for name in (*names, *declared)].count(column_key(ALERT_ID)) == 1
 
 
 def read_activity(

@@ -19,6 +19,7 @@ from aml_pipeline.model.summaries import AlertsRecord
 from aml_pipeline.settings.clock import DAY
 from aml_pipeline.sources.matching import find_rows
 from aml_pipeline.sources.tables import whole
+from aml_pipeline.training.audit import Audit
 from aml_pipeline.training.cases import CaseLabels, CaseTable
 from aml_pipeline.training.rule_alerts import RuleAlerts, case_finder, has_rules
 from aml_pipeline.training.tables import ValidatedTables
@@ -79,7 +80,7 @@ def reviewed_for_us(run: Run) -> pl.Series:
     verdicts = _traced_verdicts(run)
     if verdicts is None:
         return _KNOWN.to_frame()["row"]
-    is_ours = pl.col("origin").is_in(BY_MODEL).fill_null(pl.col("alerted") | pl.col("drawn"))
+    is_ours = pl.col("origin").is_in(BY_MODEL).fill_null(pl.col("alerted"))
     return verdicts.group_by("row").agg(is_ours.all()).filter("origin")["row"]
 
 
@@ -96,10 +97,12 @@ def _traced_verdicts(run: Run) -> pl.DataFrame | None:
     ruled = RuleAlerts(run).fired()["row"] if has_rules(source) else pl.Series(dtype=pl.UInt32)
     # Where every case has a label, our alerts and samples have chosen none.
     drawn, alerted = drawn_cases([]), _ALERTED.to_frame()
-    if are_selected(run) or is_silence_licit(run):
+    could_choose = are_selected(run) or is_silence_licit(run)
+    if could_choose:
         drawn, alerted = drawn_cases(audit_samples(Archive.of(run))), alerted_cases(run)
     is_declared = getattr(getattr(source, "labels", None), "origin", None)
-    if not (is_declared or len(ruled) or len(drawn) or len(alerted)):
+    is_recorded = len(ruled) or len(drawn) or len(alerted)
+    if not (is_declared or is_recorded or (could_choose and _has_our_sheet(run))):
         return None
     finder = case_finder(run)
     verdicts = _standing_verdicts(run, finder)
@@ -115,8 +118,23 @@ def _traced_verdicts(run: Run) -> pl.DataFrame | None:
         # A date alone reads as its day's midnight.
         is_earlier=(pl.col("known_at") + DAY <= began).fill_null(False),
     )
+    if could_choose:
+        verdicts = _with_audit_origin(verdicts, Audit.of(run).supplied())
     could_follow = ~pl.col("is_earlier") & ~_was_trained_with(run, verdicts)
     return verdicts.with_columns(alerted=pl.col("version").is_not_null() & could_follow)
+
+
+def _has_our_sheet(run: Run) -> bool:
+    """A verdict sheet shows its origin even if another home issued its alerts."""
+    tables = ValidatedTables(run).load(labels=lambda rows: rows.drop_nulls("origin").head(1))
+    return not tables["labels"].is_empty()
+
+
+def _with_audit_origin(verdicts: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
+    """An answer is the audit's, whatever else had picked its case."""
+    answered = verdicts.join(answers, answers.columns, "semi")["verdict"]
+    audit = pl.when(pl.col("verdict").is_in(answered.implode())).then(pl.lit("audit", ORIGIN))
+    return verdicts.with_columns(pl.col("origin").fill_null(audit))
 
 
 def alerted_cases(run: Run) -> pl.DataFrame:

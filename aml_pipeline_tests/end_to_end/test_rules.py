@@ -11,6 +11,7 @@ import pytest
 from mlflow import MlflowClient
 
 from aml_pipeline.admission.start import start_run
+from aml_pipeline.alerts.build import alert_id
 from aml_pipeline.tracking.locations import MlflowLocation
 from aml_pipeline.training.cases import CaseTable
 from aml_pipeline.training.origins import case_origins
@@ -151,6 +152,19 @@ def test_silence_gives_no_recall_where_only_raised_cases_are_reported(home):
     assert result["checked"]
     assert (result["test"]["recall"], issued[0]["recall"]) == (None, None)
     assert "count silence about the others as licit" in Path(made["report"]["file"]).read_text()
+
+
+def test_our_sheet_keeps_its_origin_unless_the_rules_outcomes_have_the_case(tmp_path):
+    home, still_open = ruled_home(tmp_path), truth().filter("ruled", closed=False)
+    ours, theirs = still_open[:2], still_open[2:4]
+    sheet = pl.concat([ours, truth().filter("ruled", "closed").head(1)])
+    ids = pl.Series("Alert ID", [alert_id("bank", "0001", week) for week in range(3)])
+    outcomes(sheet).with_columns(ids).write_csv(tmp_path / "labels" / "ours.csv")
+    later = outcomes(theirs).with_columns(alert_id=pl.lit("A" + "1" * 15))
+    later.write_parquet(tmp_path / "labels" / "theirs.parquet")
+    train(home, select=["labels", "rule_alerts"])
+    found = {case: origin for case, origin in origins(home).items() if origin != "rules"}
+    assert found == dict.fromkeys(ours["case_id"], "alerts")
 
 
 def test_a_column_names_the_origin_and_blanks_are_inferred(tmp_path):

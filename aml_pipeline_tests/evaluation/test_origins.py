@@ -10,6 +10,7 @@ from aml_pipeline.evaluation.origins import ORIGIN, infer_origins
 def test_a_case_keeps_the_origin_that_owes_least_to_the_model():
     rows = [
         (0, 0, None, True, True, True),
+        # The audit that also drew this alert's case has not answered it.
         (1, 1, None, False, True, True),
         # One verdict covers a case of the rules, one of ours, and one that nobody raised.
         (2, 2, None, True, False, False),
@@ -19,10 +20,26 @@ def test_a_case_keeps_the_origin_that_owes_least_to_the_model():
         (3, 5, None, False, False, True),
         (4, 5, "other", False, False, True),
         (5, 6, None, False, False, False),
+        (6, 7, None, False, True, False),
+        # Our sheet closed two of the rules' cases, and the rules' own outcomes have one of them.
+        (7, 8, "alerts", True, False, True),
+        (8, 9, "alerts", True, False, True),
+        (9, 9, None, True, False, True),
     ]
     names = ["verdict", "row", "origin", "ruled", "drawn", "alerted"]
     found = infer_origins(pl.DataFrame(rows, names, orient="row"))["origin"].to_list()
-    assert found == ["rules", "audit", "rules", "alerts", "alerts", "other", "other"]
+    assert found == [
+        "rules",
+        "alerts",
+        "rules",
+        "alerts",
+        "alerts",
+        "other",
+        "other",
+        "audit",
+        "alerts",
+        "rules",
+    ]
 
 
 def cases_of(labels, origin):

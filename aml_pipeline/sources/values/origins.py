@@ -14,10 +14,12 @@ _WORDS = {
     "other": ["manual", "referral", "tip", "external", "law enforcement", "learning"],
 }
 _MEANINGS = {word: origin for origin in ORIGINS for word in (origin, *_WORDS[origin])}
+ALERT_ID = "alert_id"  # the column that our verdict sheets have
+_OUR_ALERT = "^A[0-9a-f]{15}$"
 
 
 def read_origins(table: RawTable, column: str | None) -> pl.Series:
-    """Null where the cell is blank or the column is not declared, so that it is inferred."""
+    """Null where neither `column` nor an id of our alerts tells it, so that it is inferred."""
     words = per_distinct(read_text(table, column), _plain)
     origins = words.replace_strict(_MEANINGS, default=None, return_dtype=pl.String)
     if column:
@@ -26,7 +28,15 @@ def read_origins(table: RawTable, column: str | None) -> pl.Series:
             "or leave it empty to have it inferred"
         )
         table.reject("label", column, origins.is_null() & holds_value(words), reason)
+    if ALERT_ID in table.cells.columns:
+        origins = origins.set(origins.is_null() & _are_our_alerts(table.text(ALERT_ID)), "alerts")
     return origins.cast(ORIGIN)
+
+
+def _are_our_alerts(ids: pl.Series) -> pl.Series:
+    """The rules' outcomes may have ids too. Theirs may be as long, but then are only digits."""
+    fits = ids.str.contains(_OUR_ALERT).fill_null(False)
+    return fits & ids.filter(fits).str.contains("[a-f]").any()
 
 
 def _plain(words: pl.Series) -> pl.Series:
