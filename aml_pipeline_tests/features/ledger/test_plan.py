@@ -56,7 +56,7 @@ def test_a_plan_needs_a_visible_payment():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (pl.exclude("attribute:fee"), "'fee', which these payments lack"),
+        (pl.exclude("attribute:fee"), "'fee', which these rows lack"),
         ([pl.exclude("attribute:fee"), pl.lit("x").alias("attribute:fee")], "'fee' held numbers"),
     ],
 )
