@@ -66,12 +66,18 @@ def numeric_attributes(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[str,
         )
 
 
-def flags(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[Feature, np.ndarray]]:
-    """What a payment is or is not. Each phrase completes "the payment is ..."."""
+def under_a_limit(ledger: Ledger, plan: FeaturePlan, share: float) -> np.ndarray:
+    """Whether each amount is under a reporting limit, and at least `share` of that limit."""
     size = np.abs(ledger.payments["amount"].to_numpy())
     under = np.zeros(len(ledger), bool)
     for limit in plan.reporting_limits:
-        under |= (size >= _JUST_UNDER * limit) & (size < limit)
+        under |= (size >= share * limit) & (size < limit)
+    return under
+
+
+def flags(ledger: Ledger, plan: FeaturePlan) -> Iterator[tuple[Feature, np.ndarray]]:
+    """What a payment is or is not. Each phrase completes "the payment is ..."."""
+    under = under_a_limit(ledger, plan, _JUST_UNDER)
     yield Feature("just_under_limit", "amount", "just under a reporting limit"), under
     from_outside, to_outside = ledger.sender == EXTERNAL, ledger.receiver == EXTERNAL
     yield Feature("from_outside", "route", "from outside"), from_outside

@@ -43,7 +43,12 @@ class Period:
 
     @cached_property
     def dealings(self) -> Ledger:
-        return dealings(self.flows.target_ledger)
+        """The own parties' payments. A move between a customer's accounts is no turnover."""
+        own = self.flows.target_ledger.own
+        if OWN_MOVE not in own.payments.columns:
+            return own
+        codes = pl.when(~pl.col(OWN_MOVE)).then(pl.col("sender_code", "receiver_code"))
+        return Ledger(own.payments.with_columns(codes.otherwise(EXTERNAL)))
 
     @cached_property
     def pair_rows(self) -> np.ndarray:
@@ -79,16 +84,6 @@ class Period:
 
     def column(self, name: str, family: str, phrase: str, by_account: np.ndarray) -> Column:
         return Column(Feature(name, family, phrase), by_account[self.accounts])
-
-
-def dealings(ledger: Ledger) -> Ledger:
-    """The own parties' payments. A move between a customer's accounts is no turnover of theirs."""
-    if OWN_MOVE not in ledger.payments.columns:
-        return ledger.own
-    codes = pl.col("sender_code", "receiver_code")
-    return Ledger(
-        ledger.own.payments.with_columns(pl.when(~pl.col(OWN_MOVE)).then(codes).otherwise(EXTERNAL))
-    )
 
 
 def _by_verb(ledger: Ledger) -> dict[str, np.ndarray]:

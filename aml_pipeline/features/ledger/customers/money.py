@@ -9,7 +9,7 @@ from aml_pipeline.cases.ledger import EXTERNAL, OWN_MOVE
 from aml_pipeline.features.ledger.accounts.period import VALUE, Period
 from aml_pipeline.features.ledger.columns import Column, ratio
 from aml_pipeline.features.ledger.customers.review import Review
-from aml_pipeline.features.ledger.own_fields import flags
+from aml_pipeline.features.ledger.own_fields import flags, under_a_limit
 
 _SIZEABLE = 0.5  # as a share of a reporting limit
 # A payment from another bank is never one that the customer sent, and likewise for the others.
@@ -53,10 +53,7 @@ def structuring(review: Review) -> Iterator[Column]:
     """Receipts that each stay under a reporting limit, over all of a customer's accounts."""
     period = review.period
     ledger, plan = period.flows.target_ledger, period.flows.plan
-    size = np.abs(ledger.payments["amount"].to_numpy())
-    is_under = np.zeros(len(ledger), bool)
-    for limit in plan.reporting_limits:
-        is_under |= (size >= _SIZEABLE * limit) & (size < limit)
+    is_under = under_a_limit(ledger, plan, _SIZEABLE)
     owners = np.where(is_under & (ledger.sender == EXTERNAL), period.sides["received"], EXTERNAL)
     words = "deposits from half of a reporting limit to just under it"
     phrase = f"made {{value}} {words}"

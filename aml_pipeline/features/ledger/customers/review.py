@@ -62,10 +62,6 @@ def fit_customer_plan(
             )
     if settings and settings.peers:
         groupings = [ATTRIBUTE + settings.peers]
-        if groupings[0] not in listed:
-            raise UserError(
-                f"customers.peers is {settings.peers!r}. List it in its attributes too."
-            )
     return CustomerPlan(
         past=max(_PAST_PERIODS * periods.longest, _SHORTEST_PAST) if periods else 0,
         numbers=numbers,
